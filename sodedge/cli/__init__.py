@@ -1,0 +1,1 @@
+"""The `sodedge` command, one file for each subcommand."""

@@ -1,0 +1,1 @@
+"""Detector, its results, streams and batches."""

@@ -1,0 +1,1 @@
+"""Reading, resizing, refining and compositing pictures."""

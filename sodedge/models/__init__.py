@@ -1,0 +1,1 @@
+"""Torch networks behind one registry."""

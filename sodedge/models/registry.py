@@ -1,0 +1,85 @@
+"""Every network that can be exported or trained by name."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sodedge.errors import ModelError
+from sodedge.files import StrPath
+from sodedge.models import u2net
+from sodedge.models.checkpoint import read_checkpoint
+from sodedge.models.network import Network
+from sodedge.models.student import Student, StudentDesign
+from sodedge.runtime.feed import Feed
+from sodedge.weights import SHIPPED, shipped_checkpoint
+
+Builder = Callable[[bool, Mapping[str, Any]], Network]
+"""Takes whether to download ImageNet weights for the backbone, and changes to the design."""
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    build: Builder
+    feed: Feed
+    licence: str
+    source: str
+    """Where the trained weights come from."""
+
+
+def _student(backbone: str, widths: tuple[int, int, int, int], size: int) -> ModelSpec:
+    def build(pretrained: bool, changes: Mapping[str, Any]) -> Network:
+        design = replace(StudentDesign(backbone, widths), **changes)
+        return Student(replace(design, widths=tuple(design.widths)), pretrained=pretrained)  # type: ignore[arg-type]
+
+    return ModelSpec(
+        build, Feed((size, size), antialias=True), "Apache-2.0", "shipped with sodedge"
+    )
+
+
+def _u2net(design: u2net.U2NetDesign, file: str) -> ModelSpec:
+    return ModelSpec(
+        lambda *_: u2net.U2Net(design),
+        Feed((320, 320), peak_scale=True),
+        "Apache-2.0",
+        f"{file}, linked from github.com/xuebinqin/U-2-Net",
+    )
+
+
+MODELS: dict[str, ModelSpec] = {
+    "nano": _student("mobilenetv4_conv_small.e2400_r224_in1k", (16, 32, 48, 96), 224),
+    "base": _student("efficientnet_lite0.ra_in1k", (16, 48, 64, 128), 256),
+    "u2netp": _u2net(u2net.SMALL, "u2netp.pth"),
+    "u2net": _u2net(u2net.FULL, "u2net.pth"),
+}
+
+# timm reports the classifier that a feature extractor leaves out as if it were a problem.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    network: Network
+    feed: Feed
+    weights: Path
+
+
+def model_spec(name: str) -> ModelSpec:
+    if name not in MODELS:
+        raise ModelError(f"unknown model {name!r}: choose from {', '.join(MODELS)}")
+    return MODELS[name]
+
+
+def load_model(name: str, weights: StrPath | None = None) -> LoadedModel:
+    """A network in evaluation mode with `weights`, which only the shipped models can do without."""
+    spec = model_spec(name)
+    if weights is None and name not in SHIPPED:
+        raise ModelError(f"{name} needs --weights: {spec.source}")
+    checkpoint = read_checkpoint(shipped_checkpoint(name) if weights is None else weights)
+    network = spec.build(False, checkpoint.settings.get("design", {}))
+    checkpoint.load_into(network, name)
+    feed = spec.feed
+    if "size" in checkpoint.settings:  # Trained here, on photos that were not scaled to their peak.
+        feed = Feed((checkpoint.settings["size"],) * 2, antialias=True)
+    return LoadedModel(network.eval(), feed, checkpoint.path)

@@ -1,0 +1,1 @@
+"""Fitting a teacher, distilling students, and quantization-aware fine-tuning."""

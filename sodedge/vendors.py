@@ -1,0 +1,46 @@
+"""Importing optional packages, with their telemetry off."""
+
+import importlib
+import importlib.util
+import os
+import sys
+import threading
+from typing import Any
+
+from sodedge.errors import MissingDependencyError
+
+_TELEMETRY = "openvino_telemetry"
+_import_lock = threading.RLock()
+
+
+def is_installed(module: str) -> bool:
+    """Whether a top-level module can be found, without importing it."""
+    return importlib.util.find_spec(module) is not None
+
+
+def require(module: str, extra: str) -> Any:
+    """Import a module that the named extra provides.
+
+    ONNX Runtime reads its opt-out from the environment when it loads. OpenVINO and NNCF bind to a
+    stub for good if their telemetry package cannot be imported, so it is hidden meanwhile. Neither
+    step touches a setting outside this process.
+    """
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    with _import_lock:
+        visible = sys.modules.get(_TELEMETRY)
+        sys.modules[_TELEMETRY] = None  # type: ignore[assignment]
+        try:
+            return importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            raise MissingDependencyError(
+                f"{error.name} is not installed; it comes with the {extra} extra: "
+                f'run pip install ".[{extra}]" in a clone of sodedge'
+            ) from error
+        except ImportError as error:
+            raise MissingDependencyError(
+                f"{module} is installed but does not load ({error}): see `sodedge devices`"
+            ) from error
+        finally:
+            del sys.modules[_TELEMETRY]
+            if visible is not None:
+                sys.modules[_TELEMETRY] = visible
