@@ -48,7 +48,9 @@ def command(
     if maps is not None and unused:
         raise click.UsageError(f"--maps runs no model, so it cannot go with --{unused[0]}")
     scoring = require("sodedge.evaluate.scoring", "eval")
-    report = require("sodedge.evaluate.report", "eval")
+    if out is not None:
+        report = require("sodedge.evaluate.report", "eval")
+        report.check_folder(out)
 
     subject = {"dataset": str(dataset)}
     with ExitStack() as stack:
@@ -67,7 +69,7 @@ def command(
             }
         scores = scoring.score_dataset(dataset, predict, stretch=stretch, threads=config.threads)
 
-    click.echo(scores.to_json(**subject) if as_json else report.as_text(scores))
+    click.echo(scores.to_json(**subject) if as_json else scores.to_text())
     if out is not None:
         report.write_report(scores, out, **subject)
     if failed := len(scores.failures):

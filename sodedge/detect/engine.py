@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from sodedge.errors import ModelError, SodEdgeError
+from sodedge.classical import METHODS
+from sodedge.classical.method import BACKEND, PRECISION, ClassicalMethod
+from sodedge.errors import DeviceError, ModelError, SodEdgeError
 from sodedge.files import StrPath
 from sodedge.images.read import Pixels
 from sodedge.runtime.backend import Settings
@@ -50,6 +52,8 @@ class EngineConfig:
         threads = default_threads() if self.threads is None else self.threads
         if not isinstance(threads, int) or threads < 1:
             raise SodEdgeError(f"threads must be a whole number of at least 1, got {threads!r}")
+        if self.model in METHODS:
+            return self._open_classical(str(self.model))
         path, backend = select(self.model, self.backend, self.precision, self.device)
         cache_dir = None if self.cache_dir is None else Path(self.cache_dir)
         settings = Settings(threads, self.device, dict(self.options or {}), cache_dir)
@@ -62,3 +66,14 @@ class EngineConfig:
         ):
             raise ModelError(f"{path} is {stored}, and cannot run as {self.precision}")
         return model
+
+    def _open_classical(self, name: str) -> Engine:
+        if str(self.device).lower() != "cpu":
+            raise DeviceError(f"{name} runs only on the CPU, not on {self.device!r}: use cpu")
+        if self.backend not in ("auto", BACKEND):
+            raise ModelError(f"{name} is not a network, so {self.backend} cannot run it: use auto")
+        if self.precision not in ("auto", PRECISION):
+            raise ModelError(f"{name} is {PRECISION}, and cannot run as {self.precision}")
+        if self.options:
+            raise ModelError(f"{name} takes no options, got {', '.join(self.options)}")
+        return ClassicalMethod(name)

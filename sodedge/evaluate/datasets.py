@@ -11,9 +11,10 @@ from sodedge.errors import SodEdgeError
 from sodedge.files import StrPath
 from sodedge.images.read import Pixels, list_images, read_grey
 
-_PHOTO_FOLDER = re.compile(r"(^|[-_ ])(images?|imgs?|photos?)$", re.IGNORECASE)
+_WORD_START = r"(^|[-_ ]|(?<=[a-z])(?=[A-Z]))"
+_PHOTO_FOLDER = re.compile(_WORD_START + r"(?i:(jpeg)?images?|imgs?|photos?)$")
 _MASK_FOLDER = re.compile(
-    r"(^|[-_ ])(masks?|gts?|labels?|annotations?|ground[-_ ]?truth)($|[-_ ])", re.IGNORECASE
+    _WORD_START + r"(?i:masks?|gts?|labels?|annotations?|ground[-_ ]?truths?)($|[-_ ])"
 )
 
 
@@ -41,8 +42,13 @@ def find_dataset(folder: StrPath) -> Dataset:
     root = Path(folder)
     if not root.is_dir():
         raise SodEdgeError(f"{root}: no such dataset folder")
-    photo_root = _subfolder(root, _PHOTO_FOLDER, "photo") or root
-    mask_root = _subfolder(root, _MASK_FOLDER, "mask")
+    try:
+        folders = [path for path in root.iterdir() if path.is_dir() and path.name[0] != "."]
+    except OSError as error:
+        raise SodEdgeError(f"cannot read {root}: {error.strerror}") from error
+    mask_root = _only_match(folders, _MASK_FOLDER, "mask")
+    others = [path for path in folders if path != mask_root]  # `gt_images` holds masks.
+    photo_root = _only_match(others, _PHOTO_FOLDER, "photo") or root
     photo_files = list_images(photo_root)
     if mask_root is None:
         mask_root = photo_root
@@ -82,8 +88,8 @@ def by_name(paths: list[Path], root: Path) -> dict[str, Path]:
     return {name: group[0] for name, group in groups.items()}
 
 
-def _subfolder(root: Path, pattern: re.Pattern[str], kind: str) -> Path | None:
-    found = sorted(path for path in root.iterdir() if path.is_dir() and pattern.search(path.name))
+def _only_match(folders: list[Path], pattern: re.Pattern[str], kind: str) -> Path | None:
+    found = sorted(path for path in folders if pattern.search(path.name))
     if len(found) > 1:
-        raise SodEdgeError(f"{root}: both {found[0].name} and {found[1].name} look like {kind}s")
+        raise SodEdgeError(f"both {found[0]} and {found[1]} look like {kind}s: rename one")
     return found[0] if found else None

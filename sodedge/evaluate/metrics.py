@@ -3,19 +3,17 @@
 from typing import Any
 
 import numpy as np
+import py_sod_metrics as library
 from numpy.typing import NDArray
 
 from sodedge.images.read import Pixels
-from sodedge.vendors import require
-
-_library = require("py_sod_metrics", "eval")
 
 BETA_SQUARED = 0.3
 Curve = NDArray[np.float64]
 """One value for each threshold from 0 to 255; a pixel at or above the threshold is salient."""
 
 
-class _Smeasure(_library.Smeasure):  # type: ignore[misc,name-defined]
+class _Smeasure(library.Smeasure):  # type: ignore[misc]
     def ssim(self, pred: NDArray[Any], gt: NDArray[Any]) -> float:
         """An object centred on the last row or column leaves a quadrant empty.
 
@@ -31,7 +29,7 @@ def measure(saliency: Pixels, truth: Pixels, *, stretch: bool, full: bool) -> di
     an object or a background, since one of their two rates is then undefined.
     """
     if stretch:
-        values, salient = _library.utils.prepare_data(saliency, truth)
+        values, salient = library.utils.prepare_data(saliency, truth)
     else:
         values, salient = saliency / 255, truth > 0
 
@@ -39,25 +37,25 @@ def measure(saliency: Pixels, truth: Pixels, *, stretch: bool, full: bool) -> di
         metric.step(values, salient, normalize=False)
         return metric.get_results()
 
-    figures = {"mae": results(_library.MAE())["mae"], "s_measure": results(_Smeasure())["sm"]}
+    figures = {"mae": results(library.MAE())["mae"], "s_measure": results(_Smeasure())["sm"]}
     if not full:
         return figures
 
     # One FmeasureV2 shares its histograms among its handlers. Its curves run from 255 down.
     handlers = {
-        "f": _library.FmeasureHandler(with_dynamic=True, with_adaptive=True, beta=BETA_SQUARED),
-        "precision": _library.PrecisionHandler(with_dynamic=True, with_adaptive=False),
-        "recall": _library.RecallHandler(with_dynamic=True, with_adaptive=False),
-        "fallout": _library.FPRHandler(with_dynamic=True, with_adaptive=False),
+        "f": library.FmeasureHandler(with_dynamic=True, with_adaptive=True, beta=BETA_SQUARED),
+        "precision": library.PrecisionHandler(with_dynamic=True, with_adaptive=False),
+        "recall": library.RecallHandler(with_dynamic=True, with_adaptive=False),
+        "fallout": library.FPRHandler(with_dynamic=True, with_adaptive=False),
     }
-    rates = results(_library.FmeasureV2(handlers))
-    alignment = results(_library.Emeasure())["em"]
+    rates = results(library.FmeasureV2(handlers))
+    alignment = results(library.Emeasure())["em"]
     if truth.size == 1:  # E divides by the number of pixels less one.
         alignment = {name: np.minimum(value, 1) for name, value in alignment.items()}
     figures |= {name: rates[name]["dynamic"][::-1] for name in ("f", "precision", "recall")}
     figures |= {
         "adaptive_f": rates["f"]["adaptive"],
-        "weighted_f": results(_library.WeightedFmeasure())["wfm"],
+        "weighted_f": results(library.WeightedFmeasure())["wfm"],
         "e": alignment["curve"][::-1],
         "adaptive_e": alignment["adp"],
     }
@@ -69,7 +67,7 @@ def measure(saliency: Pixels, truth: Pixels, *, stretch: bool, full: bool) -> di
 
 def f_measure(precision: Curve, recall: Curve) -> Curve:
     """F of two curves that are already averaged, for which the library has no call."""
-    curve: Curve = _library.FmeasureHandler.divide(
+    curve: Curve = library.FmeasureHandler.divide(
         (1 + BETA_SQUARED) * precision * recall, BETA_SQUARED * precision + recall
     )
     return curve

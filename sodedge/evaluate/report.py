@@ -1,41 +1,30 @@
-"""Showing and saving scores and curves."""
+"""Saving scores, and plotting their curves."""
 
 import csv
 import io
+import os
 from pathlib import Path
 from typing import Any
 
+from matplotlib.figure import Figure
+
 from sodedge.errors import SodEdgeError
-from sodedge.evaluate.scores import METRICS, Scores
+from sodedge.evaluate.scores import Scores
 from sodedge.files import StrPath, atomic_path, write_atomic
-from sodedge.vendors import require
-
-_figure = require("matplotlib.figure", "eval")
 
 
-def as_text(scores: Scores) -> str:
-    """One aligned line for each figure, then the counts of what was left out."""
-    rows = {
-        "photos scored": str(scores.count),
-        "maps": "min-max stretched" if scores.stretch else "as delivered",
-    }
-    for name, label in METRICS.items():
-        if (value := getattr(scores, name)) is not None:
-            rows[label] = f"{value:.4f}"
-    left_out = {
-        "photos without a mask": scores.photos_without_mask,
-        "masks without a photo": scores.masks_without_photo,
-        "pairs that failed": scores.failures,
-    }
-    rows |= {label: str(len(items)) for label, items in left_out.items() if items}
-    width = max(map(len, rows))
-    return "\n".join(f"{label:<{width}}  {value}" for label, value in rows.items())
+def check_folder(folder: StrPath) -> None:
+    """Refuse to replace a `curves.png` that no report wrote: it may be a photo, mask or map."""
+    picture = Path(folder, "curves.png")
+    if os.path.exists(picture) and not os.path.exists(Path(folder, "scores.json")):
+        raise SodEdgeError(f"{picture} is not from an earlier report: choose another folder")
 
 
 def write_report(scores: Scores, folder: StrPath, **subject: Any) -> None:
     """Write `scores.json`, with `subject` in it, `curves.csv` and `curves.png`."""
     if not scores.curves:
         raise SodEdgeError("these scores have no curves to report: evaluate with full=True")
+    check_folder(folder)
     write_atomic(Path(folder, "scores.json"), scores.to_json(**subject) + "\n")
     table = io.StringIO()
     writer = csv.writer(table)
@@ -46,10 +35,10 @@ def write_report(scores: Scores, folder: StrPath, **subject: Any) -> None:
         plot_curves(scores).savefig(partial, dpi=120)
 
 
-def plot_curves(scores: Scores) -> Any:
+def plot_curves(scores: Scores) -> Figure:
     """A Matplotlib figure of the PR, F and ROC curves. It needs no display."""
     curves = scores.curves
-    figure = _figure.Figure(figsize=(13.5, 4.5), layout="constrained")
+    figure = Figure(figsize=(13.5, 4.5), layout="constrained")
     pr, f, roc = figure.subplots(1, 3)
 
     # At a threshold that no map reaches, precision is undefined and recorded as 0.

@@ -50,6 +50,24 @@ class Scores:
     """Means at each threshold from 0 to 255: `precision`, `recall`, `f`, `f_of_mean_pr`, `e`,
     and, if there is an `auc`, `true_positive_rate` and `false_positive_rate`."""
 
+    def to_text(self) -> str:
+        """One aligned line for each figure, then the counts of what was left out."""
+        rows = {
+            "photos scored": str(self.count),
+            "maps": "min-max stretched" if self.stretch else "as delivered",
+        }
+        for name, label in METRICS.items():
+            if (value := getattr(self, name)) is not None:
+                rows[label] = f"{value:.4f}"
+        left_out = {
+            "photos without a mask": self.photos_without_mask,
+            "masks without a photo": self.masks_without_photo,
+            "pairs that failed": self.failures,
+        }
+        rows |= {label: str(len(items)) for label, items in left_out.items() if items}
+        width = max(map(len, rows))
+        return "\n".join(f"{label:<{width}}  {value}" for label, value in rows.items())
+
     def to_json(self, **subject: Any) -> str:
         """Everything but the curves, after `subject`: facts about what was scored."""
         own = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "curves"}
