@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import nn
+
 from sodedge.errors import ModelError
 from sodedge.files import StrPath
-from sodedge.models import u2net
+from sodedge.models import cpd, u2net
 from sodedge.models.checkpoint import read_checkpoint
 from sodedge.models.network import Network
 from sodedge.models.student import Student, StudentDesign
@@ -47,11 +50,22 @@ def _u2net(design: u2net.U2NetDesign, file: str) -> ModelSpec:
     )
 
 
+def _cpd(network: Callable[[bool], Network], file: str) -> ModelSpec:
+    return ModelSpec(
+        lambda pretrained, _: network(pretrained),
+        Feed((352, 352), antialias=True),
+        "none granted for the authors' weights",
+        f"{file}, linked from github.com/wuzhe71/CPD",
+    )
+
+
 MODELS: dict[str, ModelSpec] = {
     "nano": _student("mobilenetv4_conv_small.e2400_r224_in1k", (16, 32, 48, 96), 224),
     "base": _student("efficientnet_lite0.ra_in1k", (16, 48, 64, 128), 256),
     "u2netp": _u2net(u2net.SMALL, "u2netp.pth"),
     "u2net": _u2net(u2net.FULL, "u2net.pth"),
+    "cpd-vgg": _cpd(cpd.CpdVgg, "CPD.pth"),
+    "cpd-resnet": _cpd(cpd.CpdResNet, "CPD-R.pth"),
 }
 
 # timm reports the classifier that a feature extractor leaves out as if it were a problem.
@@ -62,7 +76,9 @@ logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 class LoadedModel:
     network: Network
     feed: Feed
-    weights: Path
+    weights: Path | None
+    """None for seeded random weights."""
+    provenance: dict[str, Any]
 
 
 def model_spec(name: str) -> ModelSpec:
@@ -82,4 +98,20 @@ def load_model(name: str, weights: StrPath | None = None) -> LoadedModel:
     feed = spec.feed
     if "size" in checkpoint.settings:  # Trained here, on photos that were not scaled to their peak.
         feed = Feed((checkpoint.settings["size"],) * 2, antialias=True)
-    return LoadedModel(network.eval(), feed, checkpoint.path)
+    return LoadedModel(
+        network.eval(), feed, checkpoint.path, checkpoint.settings.get("provenance", {})
+    )
+
+
+def seeded_model(name: str) -> LoadedModel:
+    """Random weights, scaled so that activations stay clear of overflow and of slow denormals."""
+    spec = model_spec(name)
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.manual_seed(0)
+        network = spec.build(False, {})
+        for module in network.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.reset_parameters()
+                module.momentum = 1.0
+        network.train()(torch.rand(2, 3, 128, 128) * 255)
+    return LoadedModel(network.eval(), spec.feed, None, {})
