@@ -15,7 +15,17 @@ _import_lock = threading.RLock()
 
 def is_installed(module: str) -> bool:
     """Whether a top-level module can be found, without importing it."""
-    return importlib.util.find_spec(module) is not None
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ImportError:  # An import hook refuses it.
+        return False
+
+
+def install_advice(extra: str) -> str:
+    """`litert` stands for the plain install."""
+    if extra == "litert":
+        return "run pip install ai-edge-litert"
+    return f'it comes with the {extra} extra; run pip install ".[{extra}]" in a clone of sodedge'
 
 
 def require(module: str, extra: str) -> Any:
@@ -33,8 +43,7 @@ def require(module: str, extra: str) -> Any:
             return importlib.import_module(module)
         except ModuleNotFoundError as error:
             raise MissingDependencyError(
-                f"{error.name} is not installed; it comes with the {extra} extra: "
-                f'run pip install ".[{extra}]" in a clone of sodedge'
+                f"{error.name or module} is not installed: {install_advice(extra)}"
             ) from error
         except ImportError as error:
             raise MissingDependencyError(

@@ -17,6 +17,16 @@ class Settings:
     device: str = "cpu"
     options: Mapping[str, Any] = field(default_factory=dict)
     cache_dir: Path | None = None
+    precision: str = "auto"
+    """`fp32` keeps a GPU from computing a float model in 16 bits."""
+
+
+@dataclass(frozen=True)
+class OperatorTime:
+    name: str
+    kind: str
+    milliseconds: float
+    """The mean for one inference."""
 
 
 @dataclass(frozen=True)
@@ -45,3 +55,12 @@ class Backend(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+def is_cpu(device: str) -> bool:
+    return device.lower() in ("cpu", "cpuexecutionprovider")
+
+
+def one_line(error: object) -> str:
+    """The end of a runtime's message, where the cause is: it begins with source paths."""
+    return " ".join(str(error).split())[-300:]

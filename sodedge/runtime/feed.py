@@ -57,5 +57,6 @@ PRESETS = {
     "cpd": Feed(
         (352, 352), "nchw", mean=IMAGENET_MEAN, std=IMAGENET_STD, output="logit", output_index=-1
     ),
+    "student": Feed((256, 256)),  # For a file whose card a vendor's compiler has dropped.
 }
 """Feeds for files without a model card. A file's own static size and layout take precedence."""

@@ -1,43 +1,90 @@
-"""LiteRT, or its predecessor tflite-runtime on boards that have only that."""
+"""LiteRT, on the CPU, its GPU accelerator or a delegate library."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sodedge.runtime.backend import Settings, TensorSpec
+from sodedge.errors import DeviceError, SodEdgeError
+from sodedge.runtime.backend import OperatorTime, Settings, TensorSpec, is_cpu
 from sodedge.runtime.card import CARD_KEY
+from sodedge.runtime.litert_gpu import OnGpu, gpu_module
+from sodedge.runtime.litert_interpreter import NPU_DELEGATES, Interpreted, check_delegate
 from sodedge.runtime.tflite_metadata import read_metadata
-from sodedge.vendors import is_installed, require
+
+T = TypeVar("T")
 
 
-def interpreter_module() -> Any:
-    legacy = is_installed("tflite_runtime") and not is_installed("ai_edge_litert")
-    return require(f"{'tflite_runtime' if legacy else 'ai_edge_litert'}.interpreter", "litert")
+def is_library(device: str) -> bool:
+    return bool({".so", ".dylib", ".dll"} & set(Path(device).suffixes))
+
+
+def find_device(device: str) -> str:
+    """`cpu`, `gpu`, or a delegate library that loads. Only compiling shows if a GPU is present."""
+    if is_cpu(device):
+        return "cpu"
+    if device.lower() == "gpu":
+        gpu_module()
+        return "gpu"
+    if is_library(device):
+        check_delegate(device)
+        return device
+    if device.lower() != "npu":
+        raise DeviceError(
+            f"LiteRT has no device {device!r}: give cpu, gpu, npu or a delegate library"
+        )
+    for library in NPU_DELEGATES:
+        with suppress(DeviceError):
+            check_delegate(library)
+            return library
+    raise DeviceError(
+        f"LiteRT finds no NPU's delegate ({', '.join(NPU_DELEGATES)}): install the vendor's, "
+        "or give its path as the device"
+    )
 
 
 class LiteRtBackend:
     def __init__(self, path: Path, settings: Settings) -> None:
-        content = path.read_bytes()
-        self._interpreter = interpreter_module().Interpreter(
-            model_content=content, num_threads=settings.threads
-        )
-        self._interpreter.allocate_tensors()
-        inputs = self._interpreter.get_input_details()
-        outputs = self._interpreter.get_output_details()
-        self._input, self._outputs = inputs[0]["index"], [tensor["index"] for tensor in outputs]
-        self.inputs, self.outputs = [_spec(t) for t in inputs], [_spec(t) for t in outputs]
+        device, content = find_device(settings.device), path.read_bytes()
+        self._thread = None
+        if device != "cpu":
+            from concurrent.futures import ThreadPoolExecutor
+
+            # A GPU's context belongs to the thread that made it, and callers come from any.
+            self._thread = ThreadPoolExecutor(1, "sodedge-litert")
+        self._model: OnGpu | Interpreted
+        if device == "gpu":
+            self._model = self._call(OnGpu, path, content, settings)
+        else:
+            library = None if device == "cpu" else device
+            self._model = self._call(Interpreted, path, content, settings, library)
+        self.inputs = [_spec(tensor) for tensor in self._model.inputs]
+        self.outputs = [_spec(tensor) for tensor in self._model.outputs]
         self.card_json = read_metadata(content, CARD_KEY)
-        self.placement = "CPU"
+        self.placement = self._model.placement
 
     def run(self, tensor: NDArray[Any], output_index: int) -> NDArray[Any]:
-        self._interpreter.set_tensor(self._input, tensor)
-        self._interpreter.invoke()
-        return np.asarray(self._interpreter.get_tensor(self._outputs[output_index]))
+        return self._call(self._model.run, tensor, output_index)
 
     def close(self) -> None:
-        del self._interpreter
+        self._call(self._model.close)
+        if self._thread is not None:
+            self._thread.shutdown()
+
+    def _call(self, function: Callable[..., T], *arguments: Any) -> T:
+        if self._thread is None:
+            return function(*arguments)
+        return self._thread.submit(function, *arguments).result()
+
+
+def profile(path: Path, settings: Settings, tensor: NDArray[Any], runs: int) -> list[OperatorTime]:
+    raise SodEdgeError(
+        "LiteRT's Python package has no operator profiler: profile with onnxruntime or openvino, "
+        "or use LiteRT's own benchmark_model program with --enable_op_profiling=true"
+    )
 
 
 def _spec(details: dict[str, Any]) -> TensorSpec:

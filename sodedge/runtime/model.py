@@ -1,6 +1,8 @@
 """A model file loaded in a backend, with the steps before and after the network."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from sodedge.errors import ModelError, SodEdgeError
 from sodedge.images.read import Pixels
-from sodedge.runtime.backend import Backend, Settings
+from sodedge.runtime.backend import Backend, Settings, one_line
 from sodedge.runtime.card import ModelCard
 from sodedge.runtime.feed import PRESETS, Feed
 from sodedge.runtime.formats import member_files
@@ -24,22 +26,12 @@ class RuntimeModel:
     def __init__(self, path: Path, backend: str, settings: Settings, preset: str | None = None):
         if preset is not None and preset not in PRESETS:
             raise SodEdgeError(f"preset must be one of {', '.join(PRESETS)}, got {preset!r}")
-        for member in reversed(member_files(path)):
-            if not member.is_file():
-                raise ModelError(f"{member}: no such model file")
         self.path: Path | None = path
         self.backend = backend
         self._lock = threading.Lock()
-        try:
+        with blaming(path, backend):
             loaded = BACKENDS[backend].load(path, settings)
             self.card = _card(loaded, path.stem, preset)
-        except ModelError as error:
-            raise ModelError(f"{path}: {error}") from error
-        except SodEdgeError:
-            raise
-        except Exception as error:  # Each runtime has its own exception types for a bad file.
-            cause = " ".join(str(error).split())[-300:]
-            raise ModelError(f"{path} is damaged, or {backend} cannot run it: {cause}") from error
         self._loaded: Backend | None = loaded
         self.placement = loaded.placement
         self._input, self._output = loaded.inputs[0], loaded.outputs[self.card.feed.output_index]
@@ -65,7 +57,12 @@ class RuntimeModel:
         with self._lock:
             if self._loaded is None:
                 raise SodEdgeError("this detector is closed")
-            return self._loaded.run(tensor, self.card.feed.output_index).squeeze()
+            try:
+                return self._loaded.run(tensor, self.card.feed.output_index).squeeze()
+            except Exception as error:  # Each runtime has its own exception types.
+                raise ModelError(
+                    f"{self.path} failed in {self.backend} on {self.placement}: {one_line(error)}"
+                ) from error
 
     def finish(self, output: NDArray[Any]) -> Pixels:
         if self._map_of_byte is not None:
@@ -86,9 +83,33 @@ class RuntimeModel:
         values = output.astype(np.float32, copy=False)
         if output.dtype.kind != "f":
             values = (values - self._output.zero_point) * np.float32(self._output.scale)
+        elif np.isnan(values.max()):  # Rounded to 8 bits, it would pass for an empty scene.
+            raise ModelError(
+                f"{self.path} gave NaN on {self.placement}: the file is damaged, or the model "
+                "overflows at this precision"
+            )
         if self.card.feed.output == "logit":
             values = np.tanh(values / 2) / 2 + np.float32(0.5)
         return np.clip(values, 0, 1, dtype=np.float32)
+
+
+@contextmanager
+def blaming(path: Path, backend: str) -> Iterator[None]:
+    """Turn a missing file, and what a runtime raises while it loads one, into a `ModelError`."""
+    for member in reversed(member_files(path)):
+        if not member.is_file():
+            raise ModelError(f"{member}: no such model file")
+        if not member.stat().st_size:
+            raise ModelError(f"{member} is damaged: it is empty")
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from error
+    except SodEdgeError:
+        raise
+    except Exception as error:  # Each runtime has its own exception types for a bad file.
+        cause = one_line(error)
+        raise ModelError(f"{path} is damaged, or {backend} cannot run it: {cause}") from error
 
 
 def _card(loaded: Backend, name: str, preset: str | None) -> ModelCard:
@@ -99,7 +120,8 @@ def _card(loaded: Backend, name: str, preset: str | None) -> ModelCard:
         card = ModelCard(name, "unknown", _fit_preset(PRESETS[preset], loaded.inputs[0].shape))
     else:
         raise ModelError(
-            f"it has no sodedge model card, so say how it is fed with a preset: {' or '.join(PRESETS)}"
+            "it has no sodedge model card, so say how it is fed with a preset: "
+            + " or ".join(PRESETS)
         )
     shapes, feed = [spec.shape for spec in loaded.inputs], card.feed
     fits = len(shapes) == 1 and len(shapes[0]) == 4

@@ -6,14 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from sodedge.errors import ModelError, SodEdgeError
+from numpy.typing import NDArray
+
+from sodedge.errors import DeviceError, ModelError, SodEdgeError
 from sodedge.files import StrPath
-from sodedge.runtime.backend import Backend, Settings
+from sodedge.runtime import litert_backend, onnxruntime_backend, openvino_backend
+from sodedge.runtime.backend import Backend, OperatorTime, Settings, is_cpu
 from sodedge.runtime.formats import PRECISIONS, format_of
-from sodedge.runtime.litert_backend import LiteRtBackend
-from sodedge.runtime.onnxruntime_backend import OnnxRuntimeBackend
-from sodedge.runtime.openvino_backend import OpenVinoBackend
+from sodedge.runtime.onnxruntime_providers import find_device as find_providers
 from sodedge.vendors import is_installed
 from sodedge.weights import SHIPPED, shipped_file
 
@@ -21,6 +23,9 @@ from sodedge.weights import SHIPPED, shipped_file
 @dataclass(frozen=True)
 class BackendEntry:
     load: Callable[[Path, Settings], Backend]
+    find_device: Callable[[str], object]
+    """Raises a `DeviceError` if it can tell, without a model, that it lacks the device."""
+    profile: Callable[[Path, Settings, NDArray[Any], int], list[OperatorTime]]
     modules: tuple[str, ...]
     """Any one of these provides it."""
     shipped_suffix: str
@@ -31,10 +36,30 @@ class BackendEntry:
 
 
 BACKENDS = {
-    "litert": BackendEntry(LiteRtBackend, ("ai_edge_litert", "tflite_runtime"), ".tflite"),
-    "openvino": BackendEntry(OpenVinoBackend, ("openvino",), ".onnx"),
-    "onnxruntime": BackendEntry(OnnxRuntimeBackend, ("onnxruntime",), ".onnx"),
+    "litert": BackendEntry(
+        litert_backend.LiteRtBackend,
+        litert_backend.find_device,
+        litert_backend.profile,
+        ("ai_edge_litert", "tflite_runtime"),
+        ".tflite",
+    ),
+    "openvino": BackendEntry(
+        openvino_backend.OpenVinoBackend,
+        openvino_backend.find_device,
+        openvino_backend.profile,
+        ("openvino",),
+        ".onnx",
+    ),
+    "onnxruntime": BackendEntry(
+        onnxruntime_backend.OnnxRuntimeBackend,
+        find_providers,
+        onnxruntime_backend.profile,
+        ("onnxruntime",),
+        ".onnx",
+    ),
 }
+_ACCELERATOR_ORDER = ("onnxruntime", "openvino", "litert")
+"""An accelerated build of ONNX Runtime is there by choice; LiteRT's GPU path is there always."""
 
 
 def default_threads() -> int:
@@ -50,14 +75,13 @@ def select(model: StrPath, backend: str, precision: str, device: str) -> tuple[P
     ):
         if value != "auto" and value not in choices:
             raise SodEdgeError(f"{name} must be auto or one of {', '.join(choices)}, got {value!r}")
+    if not isinstance(device, str) or not device:
+        raise SodEdgeError(f"device must be cpu, gpu, npu or a vendor's own name, got {device!r}")
     if model in SHIPPED:
-        slow_int8 = device == "cpu" and _lacks_int8_dot_product()
         if backend == "auto":
-            backend = _first_installed(
-                ("openvino", "onnxruntime", "litert") if slow_int8 else (*BACKENDS,)
-            )
+            backend = _first_able(_preference(device), device)
         if precision == "auto":
-            precision = "fp16" if slow_int8 and backend == "litert" else "int8"
+            precision = _best_precision(backend, device)
         return shipped_file(str(model), precision, BACKENDS[backend].shipped_suffix), backend
     path = Path(model)
     if not path.suffix and not path.exists():
@@ -67,12 +91,40 @@ def select(model: StrPath, backend: str, precision: str, device: str) -> tuple[P
     readers = format_of(path).backends
     if backend not in ("auto", *readers):
         raise ModelError(f"{backend} cannot run {path.name}: use {' or '.join(readers)}")
-    return path, _first_installed(readers) if backend == "auto" else backend
+    return path, _first_able(readers, device) if backend == "auto" else backend
 
 
-def _first_installed(names: tuple[str, ...]) -> str:
-    """With none installed, the first, so that loading it says what to install."""
-    return next((name for name in names if BACKENDS[name].installed), names[0])
+def _preference(device: str) -> tuple[str, ...]:
+    if litert_backend.is_library(device):
+        return ("litert",)
+    if not is_cpu(device):
+        return _ACCELERATOR_ORDER
+    return ("openvino", "onnxruntime", "litert") if _lacks_int8_dot_product() else (*BACKENDS,)
+
+
+def _best_precision(backend: str, device: str) -> str:
+    """The shipped INT8 ONNX is quantized for CPUs, while LiteRT's delegates want integers."""
+    if is_cpu(device):
+        return "fp16" if backend == "litert" and _lacks_int8_dot_product() else "int8"
+    return "int8" if backend == "litert" and device.lower() != "gpu" else "fp16"
+
+
+def _first_able(names: tuple[str, ...], device: str) -> str:
+    """The first backend that has the device.
+
+    For the CPU with none installed it is the first, so that loading it says what to install.
+    """
+    if is_cpu(device):
+        return next((name for name in names if BACKENDS[name].installed), names[0])
+    reasons = []
+    for name in names:
+        try:
+            BACKENDS[name].find_device(device)
+        except SodEdgeError as error:
+            reasons.append(f"\n  {name}: {error}")
+        else:
+            return name
+    raise DeviceError(f"no backend has the device {device!r}:{''.join(reasons)}")
 
 
 @cache
