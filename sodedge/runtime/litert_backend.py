@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,8 @@ from sodedge.runtime.litert_interpreter import NPU_DELEGATES, Interpreted, check
 from sodedge.runtime.tflite_metadata import read_metadata
 
 T = TypeVar("T")
+DELEGATE_OPTION = "delegate"
+"""Names the library behind `gpu` or `npu`. The other options go to that library."""
 
 
 def is_library(device: str) -> bool:
@@ -42,13 +45,16 @@ def find_device(device: str) -> str:
             return library
     raise DeviceError(
         f"LiteRT finds no NPU's delegate ({', '.join(NPU_DELEGATES)}): install the vendor's, "
-        "or give its path as the device"
+        "or name it with the option delegate=LIBRARY"
     )
 
 
 class LiteRtBackend:
     def __init__(self, path: Path, settings: Settings) -> None:
-        device, content = find_device(settings.device), path.read_bytes()
+        options = dict(settings.options)
+        library = None if is_cpu(settings.device) else options.pop(DELEGATE_OPTION, None)
+        settings = replace(settings, options=options)
+        device, content = find_device(str(library or settings.device)), path.read_bytes()
         self._thread = None
         if device != "cpu":
             from concurrent.futures import ThreadPoolExecutor

@@ -61,7 +61,7 @@ class OnGpu:
                 "on the CPU: export the model with --target android, or use device 'cpu'"
                 if adapter
                 else "LiteRT finds no GPU: install the GPU's Vulkan driver and libvulkan1, and "
-                "check membership of the render group. `sodedge devices` lists the other backends"
+                "check membership of the render group"
             )
         self.placement = _placement(adapter)
         # The buffers come in the signature's order, which need not be the graph's.

@@ -16,7 +16,10 @@ from sodedge.vendors import is_installed, require
 
 NPU_DELEGATES = ("libethosu_delegate.so", "libvx_delegate.so", "libedgetpu.so.1")
 """Those of the i.MX 93, the i.MX 8M Plus and Coral."""
-NUMPY_2_PROBLEM = 'tflite-runtime was built for numpy 1: run pip install "numpy<2"'
+NUMPY_2_PROBLEM = (
+    'tflite-runtime does not work with numpy 2: run pip install "numpy<2", '
+    "or replace it with ai-edge-litert"
+)
 
 
 def interpreter_module() -> Any:

@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -29,6 +29,7 @@ class BackendEntry:
     modules: tuple[str, ...]
     """Any one of these provides it."""
     shipped_suffix: str
+    extra: str
 
     @property
     def installed(self) -> bool:
@@ -42,6 +43,7 @@ BACKENDS = {
         litert_backend.profile,
         ("ai_edge_litert", "tflite_runtime"),
         ".tflite",
+        "litert",
     ),
     "openvino": BackendEntry(
         openvino_backend.OpenVinoBackend,
@@ -49,6 +51,7 @@ BACKENDS = {
         openvino_backend.profile,
         ("openvino",),
         ".onnx",
+        "openvino",
     ),
     "onnxruntime": BackendEntry(
         onnxruntime_backend.OnnxRuntimeBackend,
@@ -56,6 +59,7 @@ BACKENDS = {
         onnxruntime_backend.profile,
         ("onnxruntime",),
         ".onnx",
+        "onnx",
     ),
 }
 _ACCELERATOR_ORDER = ("onnxruntime", "openvino", "litert")
@@ -67,7 +71,13 @@ def default_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def select(model: StrPath, backend: str, precision: str, device: str) -> tuple[Path, str]:
+def select(
+    model: StrPath,
+    backend: str,
+    precision: str,
+    device: str,
+    options: Mapping[str, Any] | None = None,
+) -> tuple[Path, str]:
     """The file to load and the name of the backend to load it in."""
     for name, value, choices in (
         ("backend", backend, BACKENDS),
@@ -77,6 +87,8 @@ def select(model: StrPath, backend: str, precision: str, device: str) -> tuple[P
             raise SodEdgeError(f"{name} must be auto or one of {', '.join(choices)}, got {value!r}")
     if not isinstance(device, str) or not device:
         raise SodEdgeError(f"device must be cpu, gpu, npu or a vendor's own name, got {device!r}")
+    if not is_cpu(device):
+        device = str((options or {}).get(litert_backend.DELEGATE_OPTION, device))
     if model in SHIPPED:
         if backend == "auto":
             backend = _first_able(_preference(device), device)
@@ -112,9 +124,9 @@ def _best_precision(backend: str, device: str) -> str:
 def _first_able(names: tuple[str, ...], device: str) -> str:
     """The first backend that has the device.
 
-    For the CPU with none installed it is the first, so that loading it says what to install.
+    With nothing to choose by it is the first, so that loading it says what is missing.
     """
-    if is_cpu(device):
+    if is_cpu(device) or len(names) == 1:
         return next((name for name in names if BACKENDS[name].installed), names[0])
     reasons = []
     for name in names:
