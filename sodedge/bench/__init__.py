@@ -1,1 +1,1 @@
-"""TODO."""
+"""Timing models on this machine, and reports of the results."""
