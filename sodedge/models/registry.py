@@ -61,7 +61,7 @@ def _cpd(network: Callable[[bool], Network], file: str) -> ModelSpec:
 
 MODELS: dict[str, ModelSpec] = {
     "nano": _student("mobilenetv4_conv_small.e2400_r224_in1k", (16, 32, 48, 96), 224),
-    "base": _student("efficientnet_lite0.ra_in1k", (16, 48, 64, 128), 256),
+    "base": _student("efficientnet_lite0.ra_in1k", (24, 48, 64, 128), 256),
     "u2netp": _u2net(u2net.SMALL, "u2netp.pth"),
     "u2net": _u2net(u2net.FULL, "u2net.pth"),
     "cpd-vgg": _cpd(cpd.CpdVgg, "CPD.pth"),

@@ -51,6 +51,28 @@ class Merge(nn.Module):
         return blended
 
 
+class SubPixelHead(nn.Conv2d):
+    """Predicts the 4×4 pixels of each cell as 16 channels, starting out as bilinear upsampling.
+
+    Resizing a single channel is slow in OpenVINO, and Ethos-U maps neither a ×4 resize nor
+    depth-to-space. Placing the four rows side by side and reshaping is fast everywhere.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, 16, 3, padding=1)
+        taps = upsample(torch.eye(9).view(9, 1, 3, 3), 4)[:, 0, 4:8, 4:8].reshape(9, 16)
+        with torch.no_grad():
+            self.weight.copy_(taps.T.reshape(16, 1, 3, 3) * torch.randn(width, 1, 1) / width)
+        assert self.bias is not None
+        nn.init.constant_(self.bias, -1)
+
+    def forward(self, input: Tensor) -> Tensor:
+        count, _, height, width = input.shape
+        cells = super().forward(input).permute(0, 2, 3, 1)
+        rows = [cells[..., start : start + 4] for start in range(0, 16, 4)]
+        return torch.cat(rows, dim=2).reshape(count, 1, 4 * height, 4 * width)
+
+
 class Student(Network):
     """Takes any height and width that are multiples of 32."""
 
@@ -67,14 +89,14 @@ class Student(Network):
         channels, widths = self.backbone.feature_info.channels(), design.widths
         self.top = nn.Sequential(conv_unit(channels[3], widths[3], 1), Context(widths[3]))
         self.merges = nn.ModuleList(Merge(widths[i + 1], channels[i], widths[i]) for i in (2, 1, 0))
-        self.head = nn.Conv2d(widths[0], 1, 3, padding=1)
+        self.head = SubPixelHead(widths[0])
 
     def outputs(self, pixels: Tensor) -> Outputs:
         *fine, coarse = self.backbone(pixels)
         features = self.top(coarse)
         for merge, lateral in zip(self.merges, reversed(fine), strict=True):
             features = merge(features, lateral)
-        return Outputs([upsample(self.head(features), 4)], (fine[-1], coarse))
+        return Outputs([self.head(features)], (fine[-1], coarse))
 
 
 @torch.no_grad()
