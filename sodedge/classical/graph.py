@@ -16,8 +16,8 @@ from sodedge.images.read import Pixels
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 
-_SUPERPIXELS = 200
-_COMPACTNESS = 20
+_SUPERPIXELS = 300
+_COMPACTNESS = 30
 _ITERATIONS = 4
 
 
@@ -116,4 +116,4 @@ def unit_range(values: Floats) -> Floats:
 
 
 def _without_loops(links: Flags) -> Flags:
-    return links & ~np.eye(len(links), dtype=bool)
+    return np.asarray(links & ~np.eye(len(links), dtype=bool))

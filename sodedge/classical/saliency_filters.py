@@ -33,7 +33,7 @@ def saliency(graph: Graph) -> Floats:
 def _to_pixels(graph: Graph, elements: Floats) -> Floats:
     """Give each pixel the mean of the nearest elements, weighted by colour and position."""
     height, width = graph.labels.shape
-    positions = pixel_positions(graph.labels.shape) * np.float32([[[width]], [[height]]])
+    positions = pixel_positions(graph.labels.shape) * np.array([[[width]], [[height]]], np.float32)
     of_pixels = np.concatenate([graph.lab.transpose(2, 0, 1), positions])
     of_elements = np.hstack([graph.colours, graph.centres * (width, height)]).T.astype(np.float32)
 
@@ -51,7 +51,8 @@ def _rescale(pixels: Floats) -> Floats:
     """Stretch to 0 to 1, and further if too few pixels would reach one half."""
     pixels = unit_range(pixels.ravel()).reshape(pixels.shape)
     level = float(np.quantile(pixels, 1 - _LEAST_SALIENT_SHARE))
-    return np.minimum(pixels * (0.5 / np.clip(level, 0.5 / _MOST_GAIN, 0.5)), 1)
+    gain = 0.5 / min(max(level, 0.5 / _MOST_GAIN), 0.5)
+    return np.asarray(np.minimum(pixels * gain, 1))
 
 
 def _rows_summing_to_one(weights: Floats) -> Floats:

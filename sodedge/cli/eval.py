@@ -1,7 +1,6 @@
 """`sodedge eval`."""
 
-from contextlib import ExitStack, closing
-from dataclasses import asdict
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -58,14 +57,13 @@ def command(
             predict = ready_maps(maps)
             subject["maps"] = str(maps)
         else:
-            detector = Detector(**asdict(config))
-            engine = stack.enter_context(closing(detector.engine))
+            detector = stack.enter_context(Detector.from_config(config))
             predict = detector_maps(detector)
             subject |= {
                 "model": str(config.model),
-                "backend": engine.backend,
-                "placement": engine.placement,
-                "model_precision": engine.card.precision,
+                "backend": detector.backend,
+                "device": detector.device,
+                "precision": detector.precision,
             }
         scores = scoring.score_dataset(dataset, predict, stretch=stretch, threads=config.threads)
 

@@ -12,7 +12,7 @@ from sodedge.images.samples import sample_paths
 def test_graph_describes_its_superpixels(path):
     graph = build_graph(resize(read_photo(path).rgb, (120, 90)))
     count = len(graph.colours)
-    assert 120 < count < 280
+    assert 200 < count < 400
     assert np.unique(graph.labels).tolist() == list(range(count))
     for label in range(0, count, 17):
         inside = graph.labels == label
