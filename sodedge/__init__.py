@@ -1,6 +1,7 @@
 """Salient object detection on edge devices: a photo in, a mask of its main object out."""
 
 from sodedge.detect.detector import Detector
+from sodedge.detect.objects import SalientObject
 from sodedge.detect.saliency import Saliency
 from sodedge.errors import DeviceError, ImageError, MissingDependencyError, ModelError, SodEdgeError
 
@@ -12,5 +13,6 @@ __all__ = [
     "MissingDependencyError",
     "ModelError",
     "Saliency",
+    "SalientObject",
     "SodEdgeError",
 ]

@@ -2,7 +2,10 @@
 
 import io
 import os
+import re
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -10,7 +13,7 @@ from typing import Any, Literal, get_args
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from sodedge.errors import ImageError, SodEdgeError
 from sodedge.files import StrPath
@@ -22,12 +25,22 @@ ImageSource = StrPath | bytes | bytearray | memoryview | Image.Image | NDArray[A
 MAX_PIXELS = 250_000_000
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp"})
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
+_SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|GIF8[79]a", re.DOTALL)
 _TO_RGB = {
     ("rgb", 4): cv2.COLOR_RGBA2RGB,
     ("bgr", 3): cv2.COLOR_BGR2RGB,
     ("bgr", 4): cv2.COLOR_BGRA2RGB,
     ("rgb", 1): cv2.COLOR_GRAY2RGB,
     ("bgr", 1): cv2.COLOR_GRAY2RGB,
+}
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
 }
 _pillow_limit_lock = threading.Lock()
 
@@ -51,7 +64,7 @@ class Photo:
         """The RGB pixels, white where wholly transparent: editors leave any colour there."""
         if self.alpha is None:
             return self.rgb
-        return np.where(self.alpha[..., None] == 0, np.uint8(255), self.rgb)
+        return np.asarray(cv2.copyTo(self.rgb, self.alpha, np.full_like(self.rgb, 255)), np.uint8)
 
 
 def read_photo(source: ImageSource, color: Color = "rgb") -> Photo:
@@ -59,7 +72,7 @@ def read_photo(source: ImageSource, color: Color = "rgb") -> Photo:
     if color not in get_args(Color):
         raise ImageError(f"color must be one of {', '.join(get_args(Color))}, got {color!r}")
     if isinstance(source, np.ndarray):
-        return _from_array(source, color)
+        return _from_array(_unambiguous(np.asarray(source)), color)
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview | Image.Image):
         raise ImageError(
             f"expected a path, bytes, a PIL image or a numpy array, got {type(source).__name__}"
@@ -67,8 +80,8 @@ def read_photo(source: ImageSource, color: Color = "rgb") -> Photo:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
     try:
         if isinstance(source, Image.Image):
-            _check_size(*source.size)
-            return _from_pillow(ImageOps.exif_transpose(source))
+            check_size(*source.size)
+            return _from_pillow(_upright(source))
         if isinstance(source, str | os.PathLike):
             with open(source, "rb") as stream:
                 return _decode(stream)
@@ -77,6 +90,8 @@ def read_photo(source: ImageSource, color: Color = "rgb") -> Photo:
         raise ImageError(f"{name}: not a JPEG, PNG, WebP, TIFF or BMP image") from error
     except SodEdgeError as error:
         raise ImageError(f"{name}: {error}") from error
+    except MemoryError as error:
+        raise ImageError(f"{name}: not enough memory to decode it") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged data.
         cause = getattr(error, "strerror", None) or f"truncated or damaged ({error})"
         raise ImageError(f"{name}: {cause}") from error
@@ -91,16 +106,29 @@ def read_grey(path: StrPath) -> Pixels:
 
 def list_images(folder: StrPath) -> list[Path]:
     """The image files in and below a folder, sorted, without hidden files and folders."""
+    return [path for path in list_files(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
+def list_files(folder: StrPath, on_error: Callable[[OSError], None] | None = None) -> list[Path]:
+    """Like `list_images`, for any suffix. `on_error` hears of each folder that cannot be read."""
     if not Path(folder).is_dir():
         raise ImageError(f"{folder}: no such folder")
     found = []
-    for parent, folders, names in os.walk(folder):
+    for parent, folders, names in os.walk(folder, onerror=on_error):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in IMAGE_SUFFIXES)
+    # Reading a named pipe would wait for ever. A broken link stays, so that it gets reported.
+    return sorted(path for path in found if os.path.isfile(path) or not os.path.exists(path))
 
 
-def _check_size(width: int, height: int) -> None:
+def is_image(path: StrPath) -> bool:
+    """Whether a file starts as a JPEG, PNG, WebP or GIF does. Camera raw files start as TIFFs."""
+    with suppress(OSError), open(path, "rb") as stream:
+        return _SIGNATURE.match(stream.read(12)) is not None
+    return False
+
+
+def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise ImageError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
     if width * height == 0:
@@ -116,13 +144,22 @@ def _decode(stream: io.BufferedReader) -> Photo:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
             image = Image.open(stream, formats=_FORMATS)
-            _check_size(*image.size)
+            check_size(*image.size)
             if limit is not None and image.width * image.height > limit:
                 image.load()
         finally:
             Image.MAX_IMAGE_PIXELS = limit
-    ImageOps.exif_transpose(image, in_place=True)
+    image = _upright(image)  # Frees the sideways pixels before the next copy is made.
     return _from_pillow(image)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """`ImageOps.exif_transpose` also rewrites the EXIF block, and fails on many real ones."""
+    image.load()  # This turns a TIFF upright by itself, and removes its tag.
+    turn = None
+    with suppress(Exception):  # Damaged metadata leaves the pixels usable.
+        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _from_pillow(image: Image.Image) -> Photo:
@@ -132,12 +169,15 @@ def _from_pillow(image: Image.Image) -> Photo:
         if image.mode != "F":
             if values.min() < 0 or values.max() > 65535:
                 raise ImageError("32-bit integer pixels have no known range: save as 8 or 16 bits")
-            values = values.astype(np.uint16)
+            widened_8_bits = image.mode == "I" and values.max() <= 255
+            values = values.astype(np.uint8 if widened_8_bits else np.uint16)
         return _from_array(values, "rgb")
     if image.mode in ("CMYK", "LAB"):
         image = _to_srgb(image, profile)
     if profile is not None and profile[16:20] != b"RGB ":  # The header's colour-space field.
         profile = None
+    if image.mode == "La":  # Pillow has no direct conversion to RGBA.
+        image = image.convert("LA")
     if image.has_transparency_data:
         photo = _from_array(np.asarray(image.convert("RGBA")), "rgba")
         return Photo(photo.rgb, photo.alpha, profile)
@@ -145,14 +185,26 @@ def _from_pillow(image: Image.Image) -> Photo:
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if profile is None or profile[16:20] != b"CMYK":
-        return image.convert("RGB")
-    from PIL import ImageCms
+    converted = None
+    if profile is not None and profile[16:20] == b"CMYK":
+        from PIL import ImageCms
 
-    srgb = ImageCms.createProfile("sRGB")
-    converted = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
-    assert converted is not None
-    return converted
+        srgb = ImageCms.createProfile("sRGB")
+        with suppress(ImageCms.PyCMSError):  # A damaged profile counts as none.
+            converted = ImageCms.profileToProfile(
+                image, io.BytesIO(profile), srgb, outputMode="RGB"
+            )
+    return converted or image.convert("RGB")
+
+
+def _unambiguous(array: NDArray[Any]) -> NDArray[Any]:
+    """Sensors put 8, 10 or 12 bits in uint16. Read as 16, such a frame would be nearly black."""
+    if array.dtype.kind == "u" and array.dtype.itemsize == 2 and 0 < array.max(initial=0) < 4096:
+        raise ImageError(
+            f"the range of uint16 pixels that reach only {array.max()} is ambiguous: "
+            "scale them to 0 to 65535, or pass uint8"
+        )
+    return array
 
 
 def _from_array(array: NDArray[Any], color: Color) -> Photo:
@@ -164,8 +216,10 @@ def _from_array(array: NDArray[Any], color: Color) -> Photo:
         )
     if color.endswith("a") and channels != 4:
         raise ImageError(f"color={color!r} needs 4 channels, got shape {array.shape}")
-    _check_size(array.shape[1], array.shape[0])
+    check_size(array.shape[1], array.shape[0])
     pixels = _to_8_bits(array)
+    if channels == 3 and pixels.strides[2] == -1:  # Copying `frame[..., ::-1]` itself is slow.
+        pixels, color = pixels[..., ::-1], "bgr" if color == "rgb" else "rgb"
     conversion = _TO_RGB.get((color[:3], channels))
     rgb = pixels.copy() if conversion is None else cv2.cvtColor(pixels, conversion)
     transparent = color.endswith("a") and pixels[..., 3].min() < 255
