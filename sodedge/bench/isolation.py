@@ -32,13 +32,13 @@ class NoAnswerError(SodEdgeError):
 class Heartbeat:
     """Called by the child to show progress. It also ends a child whose parent was killed."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._parent, self._last = path, os.getppid(), 0.0
+    def __init__(self, path: Path, parent: int) -> None:
+        self._path, self._parent, self._last = path, parent, 0.0
 
     def __call__(self) -> None:
         now = time.monotonic()
         if now - self._last > _TICK_SECONDS:
-            if os.getppid() != self._parent:
+            if os.name == "posix" and os.getppid() != self._parent:
                 os._exit(1)
             self._last = now
             os.utime(self._path)
@@ -56,7 +56,7 @@ def run_isolated(
     """
     with tempfile.TemporaryDirectory(prefix="sodedge-bench-") as name:
         folder = Path(name)
-        (folder / "call").write_bytes(pickle.dumps((function, argument)))
+        (folder / "call").write_bytes(pickle.dumps((function, argument, os.getpid())))
         with (folder / "log").open("wb") as log:
             child = subprocess.Popen(
                 [sys.executable, "-c", _CHILD, name, *sys.path],
@@ -88,8 +88,8 @@ def status_of(error: SodEdgeError) -> str:
 def serve(name: str) -> None:
     """The child's side of `run_isolated`."""
     folder = Path(name)
-    heartbeat = Heartbeat(folder / "call")
-    function, argument = pickle.loads((folder / "call").read_bytes())
+    function, argument, parent = pickle.loads((folder / "call").read_bytes())
+    heartbeat = Heartbeat(folder / "call", parent)
     heartbeat()
     try:
         answer = function(argument, heartbeat)

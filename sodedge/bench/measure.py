@@ -179,6 +179,9 @@ def _add_timings(row: Row, queries: list[Query]) -> None:
 def _add_model_facts(row: Row, engine: Engine, config: EngineConfig) -> None:
     card = engine.card
     row.network, row.gmacs, row.placement = card.name, card.gmacs, engine.placement
+    match card.provenance:
+        case {"validation": {"s_measure": float(score)}} if 0 <= score <= 1:
+            row.card_s_measure = round(score, 5)
     if engine.path is not None:
         row.file_mb = round(sum(f.stat().st_size for f in member_files(engine.path)) / 1e6, 3)
         if card.precision != "unknown" and config.precision == "auto":

@@ -106,6 +106,7 @@ class Row:
     scored_photos: int | None = None
     s_measure: float | None = None
     mae: float | None = None
+    card_s_measure: float | None = None
 
     noisy: bool = False
     other_load: float | None = None

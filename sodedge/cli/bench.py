@@ -2,6 +2,7 @@
 
 import logging
 import signal
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import click
 
 from sodedge.bench.modes import MODES
-from sodedge.cli.options import DETECTOR_OPTIONS
+from sodedge.cli.options import DETECTOR_OPTIONS, Command
 from sodedge.errors import SodEdgeError
 from sodedge.runtime.formats import PRECISIONS
 from sodedge.runtime.selection import BACKENDS, default_threads
@@ -35,7 +36,9 @@ class _Several(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return values
 
 
-def _several(name: str, key: str, each: Any, text: str, **words: list[Any]) -> Any:
+def _several(
+    name: str, key: str, each: Any, text: str, **words: list[Any]
+) -> Callable[[Command], Command]:
     return click.option(
         name,
         key,

@@ -75,7 +75,7 @@ def frontier(points: Sequence[tuple[float, float]]) -> list[int]:
 def frontier_chart(
     rows: Sequence[Row], qualities: Sequence[float], axis_title: str, style: Style
 ) -> Element:
-    points = [(row.p50_ms or 0, quality) for row, quality in zip(rows, qualities, strict=True)]
+    points = [(row.p50_ms or 0, round(q, 4)) for row, q in zip(rows, qualities, strict=True)]
     margin = max((max(qualities) - min(qualities)) * 0.12, 0.001)
     x = _Axis.of_times([time for time, _ in points], 70, _WIDTH - 320)
     y = _Axis(min(qualities) - margin, max(qualities) + margin, 380, 10)
@@ -87,7 +87,8 @@ def frontier_chart(
         *_grid(x, y, "Median milliseconds a photo", axis_title),
         tag("path", d=f"{start}{steps}H{x.end}", class_="frontier"),
     ]
-    for index, (row, (time, quality)) in enumerate(zip(rows, points, strict=True)):
+    for index in sorted(range(len(rows)), key=lambda index: index in best):  # The best on top.
+        row, (time, quality) = rows[index], points[index]
         hint = tag("title", f"{style.name(row)}: {figure(time)} ms, {quality:.4f}")
         kind = "point best" if index in best else "point"
         fill, radius = style.colour(row), 9 if index in best else 5

@@ -35,7 +35,12 @@ def sections(results: Results, changes: Sequence[Change] = ()) -> list[Table]:
         ),
         *(_timeline(row) for row in rows),
         *(_operators(row) for row in rows),
-        _not_measured([row for row in results.rows if not row.ok]),
+        _grouped("Notes", "Note", [(row, row.note) for row in rows if row.note]),
+        _grouped(
+            "Rows without a result",
+            "Status",
+            [(row, row.status) for row in results.rows if not row.ok],
+        ),
         *(_machine(machine) for machine in results.machines),
         *(_published(published) for published in results.published),
     ]
@@ -50,7 +55,7 @@ def remarks(row: Row) -> str:
         row.emulated and "emulated",
         row.noisy and "noisy",
         row.conditions.throttled and "throttled",
-        row.note,
+        row.note and "see notes",
     ]
     return ", ".join(mark for mark in marks if isinstance(mark, str))
 
@@ -78,9 +83,13 @@ def _latency(rows: list[Row]) -> Table:
         "Milliseconds from a photo in memory to its full-size mask. "
         "Δ float is the mean absolute difference from the float model's masks."
     )
+    if datasets:
+        note += f" S and MAE: {'; '.join(datasets)}."
+    elif any(row.card_s_measure for row in rows):
+        note += " Card S is the float network's validation score, as its model card states it."
     return tabulate(
         LATENCY_TITLE,
-        note + (f" S and MAE: {'; '.join(datasets)}." if datasets else ""),
+        note,
         rows,
         [
             *_IDENTITY,
@@ -92,6 +101,7 @@ def _latency(rows: list[Row]) -> Table:
             Column("p99 ms", lambda r: r.p99_ms, detail=True),
             Column("Frames/s", lambda r: r.fps, detail=True),
             Column("S", lambda r: r.s_measure, 3),
+            Column("Card S", lambda r: None if datasets else r.card_s_measure, 3, detail=True),
             Column("MAE", lambda r: r.mae, 3, detail=True),
             Column("Δ float", lambda r: r.difference, 4),
             Column("Remarks", remarks),
@@ -176,21 +186,22 @@ def _operators(row: Row) -> Table:
     )
 
 
-def _not_measured(rows: list[Row]) -> Table:
+def _grouped(title: str, heading: str, messages: list[tuple[Row, str]]) -> Table:
+    """Say each message once for all the models that it is about."""
     groups: dict[tuple[str, str, str, str], dict[str, None]] = defaultdict(dict)
-    for row in rows:
+    for row, message in messages:
         plain = row.precision == "unknown" or row.precision in row.model
         name = row.model if plain else f"{row.model} {row.precision}"
-        groups[row.machine, row.backend, row.device, row.status][name] = None
+        groups[row.machine, row.backend, row.device, message][name] = None
     return tabulate(
-        "Rows without a result",
+        title,
         "",
         groups.items(),
         [
             Column("Machine", lambda g: g[0][0], setting=True),
             Column("Runtime", lambda g: g[0][1]),
             Column("Device", lambda g: g[0][2]),
-            Column("Status", lambda g: g[0][3]),
+            Column(heading, lambda g: g[0][3]),
             Column("Models", lambda g: _some(list(g[1]))),
         ],
     )
