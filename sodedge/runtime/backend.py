@@ -62,5 +62,6 @@ def is_cpu(device: str) -> bool:
 
 
 def one_line(error: object) -> str:
-    """The end of a runtime's message, where the cause is: it begins with source paths."""
-    return " ".join(str(error).split())[-300:]
+    """The end of a runtime's message, where the cause is. It may quote a damaged file's bytes."""
+    text = " ".join(str(error).split())[-300:]
+    return "".join(character if character.isprintable() else "?" for character in text)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sodedge.errors import ModelError
+from sodedge.runtime.checksum import BLANK
 from sodedge.runtime.feed import Feed
 
 CARD_KEY = "sodedge"
@@ -30,7 +31,7 @@ class ModelCard:
     """Free-form facts about the weights: data and their terms, teacher, recipe, scores."""
 
     def to_json(self) -> str:
-        return json.dumps({"version": CARD_VERSION, **asdict(self)})
+        return json.dumps({"version": CARD_VERSION, "checksum": BLANK, **asdict(self)})
 
     @classmethod
     def from_json(cls, text: str) -> "ModelCard":
@@ -41,6 +42,7 @@ class ModelCard:
                 raise ModelError(
                     f"its model card has version {version}: upgrade sodedge to read it"
                 )
+            fields.pop("checksum", None)
             feed = {
                 k: tuple(v) if isinstance(v, list) else v for k, v in fields.pop("feed").items()
             }

@@ -1,14 +1,14 @@
 """How a photo becomes a network's input, and how its output is read."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from sodedge.images.normalization import IMAGENET_MEAN, IMAGENET_STD
 from sodedge.images.read import Pixels
-from sodedge.images.resize import resize
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Feed:
     output: Literal["probability", "logit"] = "probability"
     output_index: int = 0
 
+    def __post_init__(self) -> None:
+        if self.layout not in ("nhwc", "nchw") or self.output not in ("probability", "logit"):
+            raise ValueError(f"unknown layout or output: {self.layout!r}, {self.output!r}")
+
     @property
     def shape(self) -> tuple[int, int, int, int]:
         width, height = self.size_wh
@@ -36,7 +40,15 @@ class Feed:
         return self.layout == "nhwc" and self.mean is None and not self.peak_scale
 
     def resized(self, rgb: Pixels) -> Pixels:
-        return resize(rgb, self.size_wh, antialias=self.antialias)
+        """The same bytes on every CPU.
+
+        OpenCV's usual bilinear filter rounds differently on Arm and on x86, and an INT8 network
+        magnifies that one grey level into a visibly different mask.
+        """
+        width, height = self.size_wh
+        if self.antialias and rgb.shape[0] * rgb.shape[1] > 9 * width * height:
+            rgb = _bilinear(rgb, (2 * width, 2 * height))  # Halving it then averages four pixels.
+        return _bilinear(rgb, self.size_wh)
 
     def tensor(self, rgb: Pixels) -> NDArray[np.float32]:
         """The float input, of `shape`, for an RGB photo of any size."""
@@ -52,11 +64,15 @@ class Feed:
         )
 
 
+def _bilinear(pixels: Pixels, size_wh: tuple[int, int]) -> Pixels:
+    return cast(Pixels, cv2.resize(pixels, size_wh, interpolation=cv2.INTER_LINEAR_EXACT))
+
+
 PRESETS = {
     "u2net": Feed((320, 320), "nchw", peak_scale=True, mean=IMAGENET_MEAN, std=IMAGENET_STD),
     "cpd": Feed(
         (352, 352), "nchw", mean=IMAGENET_MEAN, std=IMAGENET_STD, output="logit", output_index=-1
     ),
-    "student": Feed((256, 256)),  # For a file whose card a vendor's compiler has dropped.
+    "student": Feed((256, 256), antialias=True),  # For when a compiler has dropped the card.
 }
 """Feeds for files without a model card. A file's own static size and layout take precedence."""

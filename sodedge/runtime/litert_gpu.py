@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -110,19 +109,26 @@ def _placement(adapter: re.Match[str] | None) -> str:
 
 @contextmanager
 def _native_log() -> Iterator[list[str]]:
-    """Collect the lines written to standard error, the only place where LiteRT names its adapter.
+    """Collect LiteRT's log, the only place where it names its adapter.
 
-    All but its routine lines are passed on afterwards.
+    Some of it goes to standard output, where it would spoil a command's results.
     """
     lines: list[str] = []
-    with _log_lock, TemporaryFile() as file:
-        original = os.dup(2)
-        os.dup2(file.fileno(), 2)
+    with _log_lock, _filtered(1, lines), _filtered(2, lines):
+        yield lines
+
+
+@contextmanager
+def _filtered(descriptor: int, lines: list[str]) -> Iterator[None]:
+    """Add what is written to `lines`, and afterwards pass on all but LiteRT's routine lines."""
+    with TemporaryFile() as file, open(os.dup(descriptor), "wb") as original:
+        os.dup2(file.fileno(), descriptor)
         try:
-            yield lines
+            yield
         finally:
-            os.dup2(original, 2)
-            os.close(original)
+            os.dup2(original.fileno(), descriptor)
             file.seek(0)
-            lines.extend(line.decode(errors="replace") for line in file)
-            sys.stderr.writelines(line for line in lines if not _ROUTINE.match(line))
+            for line in file:
+                lines.append(line.decode(errors="replace"))
+                if not _ROUTINE.match(lines[-1]):
+                    original.write(line)

@@ -1,5 +1,6 @@
 """A model file loaded in a backend, with the steps before and after the network."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from sodedge.errors import ModelError, SodEdgeError
 from sodedge.images.read import Pixels
 from sodedge.runtime.backend import Backend, Settings, one_line
 from sodedge.runtime.card import ModelCard
+from sodedge.runtime.checksum import verify
 from sodedge.runtime.feed import PRESETS, Feed
 from sodedge.runtime.formats import member_files
 from sodedge.runtime.selection import BACKENDS
@@ -36,7 +38,8 @@ class RuntimeModel:
         self.placement = loaded.placement
         self._input, self._output = loaded.inputs[0], loaded.outputs[self.card.feed.output_index]
         self._pixels_fit = self.card.feed.takes_plain_pixels and (
-            (self._input.dtype, self._input.scale, self._input.zero_point) == (np.int8, 1, -128)
+            (self._input.dtype, self._input.scale, self._input.zero_point)
+            == (np.dtype(np.int8), 1, -128)
         )
         self._map_of_byte = None
         if self._output.dtype.itemsize == 1:
@@ -90,7 +93,7 @@ class RuntimeModel:
             )
         if self.card.feed.output == "logit":
             values = np.tanh(values / 2) / 2 + np.float32(0.5)
-        return np.clip(values, 0, 1, dtype=np.float32)
+        return cast("NDArray[np.float32]", np.clip(values, 0, 1, dtype=np.float32))
 
 
 @contextmanager
@@ -101,6 +104,9 @@ def blaming(path: Path, backend: str) -> Iterator[None]:
             raise ModelError(f"{member}: no such model file")
         if not member.stat().st_size:
             raise ModelError(f"{member} is damaged: it is empty")
+        if not os.access(member, os.R_OK):
+            raise ModelError(f"{member}: no permission to read it")
+    verify(path)
     try:
         yield
     except ModelError as error:
