@@ -142,7 +142,7 @@ class Detector:
             color: The channels of the iterable's arrays.
             live: Drop the frames that the caller is too slow for. By default, only a camera's.
             smooth: Steady the mask where the picture is still.
-            edges: As in `predict`.
+            edges: As in `predict`, except that with `smooth`, `auto` is `bilinear`.
             timeout: The seconds without a frame after which a live source counts as lost.
         """
         return run_stream(self.engine, frames, color, live, smooth, edges, timeout)

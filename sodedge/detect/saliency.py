@@ -62,8 +62,8 @@ class Saliency:
 
     @property
     def image(self) -> Pixels:
-        """The upright RGB photo, read-only."""
-        view = self._photo.rgb.view()
+        """The upright RGB photo, white where it is wholly transparent. Read-only."""
+        view = self._photo.visible().view()
         view.flags.writeable = False
         return view
 
@@ -99,18 +99,22 @@ class Saliency:
         """The object over a colour or an image: RGB, or RGBA if the background has transparency."""
         back = composite.read_background(background)
         canvas = composite.cover(back.rgb, self.size_wh)
-        if back.alpha is None:
-            return self._lay_over(canvas)
-        back_alpha = composite.cover(back.alpha, self.size_wh)
-        return composite.blend_translucent(self._front(), self._alpha(), canvas, back_alpha)
+        front = self._photo.rgb.copy()
+        for window, colors in edge_colors(self._photo.rgb, self.mask, self._grid()):
+            front[window.pixels] = colors
+        if back.alpha is not None:
+            back_alpha = composite.cover(back.alpha, self.size_wh)
+            return composite.blend_translucent(front, self._alpha(), canvas, back_alpha)
+        composite.blend(front, self._alpha(), canvas)
+        return canvas
 
     def blur(self, strength: float = BLUR_STRENGTH) -> Pixels:
         """RGB with the background blurred; `strength` is the deviation over the photo's side."""
         if check_fraction("strength", strength) == 0:
             return self._photo.visible().copy()
-        return self._lay_over(
-            composite.blurred_background(self._photo.visible(), self._grid(), strength)
-        )
+        canvas = composite.blurred_background(self._photo.visible(), self._map, strength)
+        composite.blend(self._photo.rgb, self._alpha(), canvas)  # The edge's colours suit it as is.
+        return canvas
 
     def overlay(self, color: Paint = "red", opacity: float = 0.5) -> Pixels:
         """RGB with the salient pixels tinted."""
@@ -157,13 +161,3 @@ class Saliency:
     def _alpha(self) -> Array:
         own = self._photo.alpha
         return self.mask if own is None else cv2.multiply(self.mask, own, scale=1 / 255)
-
-    def _front(self) -> Pixels:
-        front = self._photo.rgb.copy()
-        for window, colors in edge_colors(self._photo.rgb, self.mask, self._grid()):
-            front[window.pixels] = colors
-        return front
-
-    def _lay_over(self, canvas: Pixels) -> Pixels:
-        composite.blend(self._front(), self._alpha(), canvas)
-        return canvas

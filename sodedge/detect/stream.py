@@ -33,7 +33,8 @@ def run_stream(
     timeout: float | None,
 ) -> Results:
     """See `Detector.stream`."""
-    check_edges(edges)
+    if check_edges(edges) == "auto" and smooth:
+        edges = "bilinear"  # A guided edge follows each frame's noise, and so shimmers.
     if timeout is not None and not timeout > 0:
         raise SodEdgeError(f"timeout must be positive or None, got {timeout!r}")
     if isinstance(frames, str | os.PathLike | int):

@@ -11,7 +11,7 @@ from PIL import ImageColor
 
 from sodedge.errors import ImageError
 from sodedge.images.edges import weighted_blur
-from sodedge.images.grid import Array, Grid, local_range
+from sodedge.images.grid import Array, local_range
 from sodedge.images.read import ImageSource, Photo, Pixels, read_photo
 from sodedge.images.resize import resize
 
@@ -67,7 +67,7 @@ def cover(pixels: Pixels, size_wh: tuple[int, int]) -> Pixels:
     return resize(pixels[top : top + kept_h, left : left + kept_w], size_wh, antialias=True)
 
 
-def blurred_background(rgb: Pixels, grid: Grid, strength: float) -> Pixels:
+def blurred_background(rgb: Pixels, small_map: Pixels, strength: float) -> Pixels:
     """The photo blurred by a deviation of `strength` × its mean side, leaving out the object.
 
     Blurring the object too would surround it with a glow of its own colour.
@@ -77,7 +77,7 @@ def blurred_background(rgb: Pixels, grid: Grid, strength: float) -> Pixels:
     # Reduced until the deviation is about three pixels, the blur is cheap and still smooth.
     shrink = max(1.0, deviation / 3)
     size_wh = max(1, round(width / shrink)), max(1, round(height / shrink))
-    behind = resize(~local_range(grid.map, 2)[1], size_wh)
+    behind = resize(~local_range(small_map, 2)[1], size_wh)
     radius = max(1, round(deviation / shrink))
     small = weighted_blur(resize(rgb, size_wh, antialias=True), behind, radius, passes=3)
     return resize(small, (width, height))
@@ -92,7 +92,7 @@ def blend(front: Array, alpha: Array, back: Array) -> None:
             part = np.s_[top : top + rows, left : left + width]
             share = cv2.cvtColor(alpha[part], cv2.COLOR_GRAY2RGB)
             kept = cv2.multiply(back[part], ~share, scale=1 / 255)
-            back[part] = cv2.add(cv2.multiply(front[part], share, scale=1 / 255), kept)
+            cv2.add(cv2.multiply(front[part], share, scale=1 / 255), kept, back[part])
 
 
 def blend_translucent(front: Array, alpha: Array, back: Array, back_alpha: Array) -> Array:

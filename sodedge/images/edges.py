@@ -8,16 +8,17 @@ import numpy as np
 from sodedge.images.grid import Array, Grid, Window, box_mean, local_range
 from sodedge.images.read import Pixels
 
-# Radii are in cells of the grid. These four were tuned on DUTS-TR.
-_FIT_RADIUS = 3
+# Radii are in cells of the grid. These were tuned on DUTS-TR.
 _EDGE_RADIUS = 3
+_COLOR_BLUR_RADIUS, _MAP_BLUR_RADIUS = 3, 1
 _RIDGE = 100.0
 """A variance in 8-bit levels: colour differences well under its root count as noise."""
-_GAIN = 3.0
-_FLAT = 12
+_GAIN = (1 + 3 * np.minimum(np.arange(256) / 160, 1) ** 2).astype(np.float32)
+"""By the height of the edge: steepening a low one would mottle an area of doubt."""
+_FLAT = 20
 """A map that varies by no more than this around a cell has no edge there."""
-_COLOR_RADIUS = 7
-_SUM_OF_CHANNELS = np.ones((1, 4), np.float32)
+_LUMA = (0.299, 0.587, 0.114)
+_SURENESS = ((np.arange(256) / 255) ** 4 + 1e-4).astype(np.float32)
 
 
 def sharpen_edges(mask: Pixels, rgb: Pixels, grid: Grid) -> None:
@@ -31,30 +32,37 @@ def sharpen_edges(mask: Pixels, rgb: Pixels, grid: Grid) -> None:
     on_edge = high - low > _FLAT
     if not on_edge.any():
         return
-    weights = _linear_model(grid, middle=cv2.addWeighted(low, 0.5, high, 0.5, 0, dtype=cv2.CV_32F))
+    gain = cv2.LUT(high - low, _GAIN)
+    slopes = _slopes(grid) * cv2.cvtColor(gain, cv2.COLOR_GRAY2RGB)
+    expected = box_mean(grid.colors, _COLOR_BLUR_RADIUS).astype(np.float32)
+    middle = cv2.addWeighted(low, 0.5, high, 0.5, 0, dtype=cv2.CV_32F)
+    offset = box_mean(grid.map, _MAP_BLUR_RADIUS) * gain
+    offset -= middle * (gain - 1) + _dot(expected, slopes)
     for window in grid.windows(on_edge):
-        terms = cv2.cvtColor(rgb[window.pixels], cv2.COLOR_RGB2RGBA).astype(np.float32)
-        cv2.multiply(terms, window.enlarge(weights), dst=terms)
-        fitted = cv2.transform(terms, _SUM_OF_CHANNELS)
-        levels = cv2.convertScaleAbs(cv2.threshold(fitted, 0, 0, cv2.THRESH_TOZERO)[1])
+        fitted = _dot(rgb[window.pixels].astype(np.float32), window.enlarge(slopes))
+        levels = cv2.add(fitted, window.enlarge(offset), dtype=cv2.CV_8U)
         mask[window.pixels] = cv2.min(cv2.max(levels, window.enlarge(low)), window.enlarge(high))
 
 
-def _linear_model(grid: Grid, middle: Array) -> Array:
-    """For each cell, the weights of (red, green, blue, 255) whose sum is the mask's value."""
-    colors = [plane.astype(np.float32) for plane in cv2.split(grid.colors)]
-    target = grid.map.astype(np.float32)
-    means, target_mean = [box_mean(c, _FIT_RADIUS) for c in colors], box_mean(target, _FIT_RADIUS)
+def _dot(colors: Array, slopes: Array) -> Array:
+    """Overwrites `colors`. Conversion to grey is by far OpenCV's fastest sum over channels."""
+    colors *= slopes
+    return cv2.cvtColor(colors, cv2.COLOR_RGB2GRAY)
+
+
+def _slopes(grid: Grid) -> Array:
+    """How the map changes with red, green and blue around each cell, scaled for `_dot`."""
+    # The slopes vary slowly, so every second cell is enough to fit them on.
+    halved = [cv2.resize(field, _shrunk(field, 2)) for field in (grid.colors, grid.map)]
+    planes = [plane.astype(np.float32) for plane in (*cv2.split(halved[0]), halved[1])]
+    means = [box_mean(plane, 2) for plane in planes]
 
     def covariance(i: int, j: int) -> Array:
-        return box_mean(colors[i] * colors[j], _FIT_RADIUS) - means[i] * means[j]  # type: ignore[no-any-return]
+        return cv2.subtract(box_mean(planes[i] * planes[j], 2), means[i] * means[j])
 
     rr, gg, bb = (covariance(i, i) + np.float32(_RIDGE) for i in range(3))
     rg, rb, gb = covariance(0, 1), covariance(0, 2), covariance(1, 2)
-    r, g, b = (
-        box_mean(color * target, _FIT_RADIUS) - mean * target_mean
-        for color, mean in zip(colors, means, strict=True)
-    )
+    r, g, b = (covariance(i, 3) for i in range(3))
     # Gaussian elimination, for all cells at once. The ridge keeps every pivot positive.
     g_by_r, b_by_r = rg / rr, rb / rr
     gg, gb, g = gg - g_by_r * rg, gb - g_by_r * rb, g - g_by_r * r
@@ -62,10 +70,12 @@ def _linear_model(grid: Grid, middle: Array) -> Array:
     blue = (b - b_by_r * r - b_by_g * g) / (bb - b_by_r * rb - b_by_g * gb)
     green = g / gg - b_by_g * blue
     red = r / rr - g_by_r * green - b_by_r * blue
-    slopes = [box_mean(s, 1) for s in (red, green, blue)]
-    offset = target - sum(s * box_mean(c, 1) for s, c in zip(slopes, colors, strict=True))
-    offset = (offset - middle * np.float32(1 - 1 / _GAIN)) / 255
-    return cv2.merge([*slopes, offset]) * np.float32(_GAIN)
+    scaled = [s / np.float32(luma) for s, luma in zip((red, green, blue), _LUMA, strict=True)]
+    return cv2.resize(cv2.merge(scaled), grid.map.shape[::-1])
+
+
+def _shrunk(field: Array, factor: int) -> tuple[int, int]:
+    return max(1, field.shape[1] // factor), max(1, field.shape[0] // factor)
 
 
 def edge_colors(rgb: Pixels, mask: Pixels, grid: Grid) -> Iterator[tuple[Window, Array]]:
@@ -79,8 +89,12 @@ def edge_colors(rgb: Pixels, mask: Pixels, grid: Grid) -> Iterator[tuple[Window,
     on_edge = cv2.dilate(high - low, np.ones((3, 3), np.uint8)) > _FLAT
     if not on_edge.any():
         return
-    inside = weighted_blur(grid.colors, low, _COLOR_RADIUS)
-    outside = weighted_blur(grid.colors, ~high, _COLOR_RADIUS)
+    coarse = _shrunk(low, 3)
+    colors = cv2.resize(grid.colors, coarse)
+    inside, outside = (
+        cv2.resize(weighted_blur(colors, cv2.resize(sure, coarse), 2), low.shape[::-1])
+        for sure in (low, ~high)
+    )
     for window in grid.windows(on_edge):
         seen, pure = rgb[window.pixels], window.enlarge(inside)
         share = cv2.cvtColor(~mask[window.pixels], cv2.COLOR_GRAY2RGB)
@@ -90,10 +104,7 @@ def edge_colors(rgb: Pixels, mask: Pixels, grid: Grid) -> Iterator[tuple[Window,
         yield window, cv2.min(cv2.max(pure, cv2.subtract(seen, down)), cv2.add(seen, up))
 
 
-_SURENESS = ((np.arange(256) / 255) ** 4 + 1e-4).astype(np.float32)
-
-
-def weighted_blur(colors: Pixels, sure: Pixels, radius: int, passes: int = 1) -> Array:
+def weighted_blur(colors: Array, sure: Array, radius: int, passes: int = 1) -> Array:
     """The mean colour around each cell, of the cells that are `sure` (255) if there are any."""
     weight = cv2.LUT(sure, _SURENESS)
     total = colors * cv2.cvtColor(weight, cv2.COLOR_GRAY2RGB)

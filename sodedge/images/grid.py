@@ -17,9 +17,9 @@ from sodedge.images.read import Pixels
 
 Array = NDArray[Any]
 
-_WINDOW_ROWS, _WINDOW_COLUMNS = 8, 48
-"""In cells: small enough to skip flat areas and stay in the cache, large enough to be few."""
-_SMALLEST_WINDOW_PX = 32
+_WINDOW_ROWS = 8
+_LEAST_HEIGHT_PX, _LEAST_GAP_PX, _MOST_PIXELS = 64, 48, 60_000
+"""Windows are small enough to skip flat areas and stay in the cache, and large enough to be few."""
 
 
 @dataclass(frozen=True)
@@ -49,22 +49,21 @@ class Grid:
 
     def windows(self, wanted: Array) -> Iterator[Window]:
         """Disjoint windows that cover every cell where `wanted` is not zero."""
-        height = max(_WINDOW_ROWS, _SMALLEST_WINDOW_PX // self._step_y)
-        gap = _SMALLEST_WINDOW_PX // self._step_x
-        longest = max(_WINDOW_COLUMNS, 8 * gap)
+        height = max(_WINDOW_ROWS, _LEAST_HEIGHT_PX // self._step_y)
+        longest = max(height, _MOST_PIXELS // (height * self._step_y * self._step_x))
+        gap = _LEAST_GAP_PX // self._step_x + 1
         for top in range(0, wanted.shape[0], height):
-            columns = np.flatnonzero(wanted[top : top + height].any(axis=0))
-            if columns.size == 0:
-                continue
-            breaks = np.flatnonzero(np.diff(columns) > gap + 1)
-            firsts, lasts = columns[[0, *(breaks + 1)]], columns[[*breaks, -1]]
-            for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True):
-                for left in range(first, last + 1, longest):
-                    right = min(left + longest, last + 1)
-                    rows = _span(top, top + height, self._step_y, self._height)
-                    across = _span(left, right, self._step_x, self._width)
-                    pixels, cells, inner = zip(rows, across, strict=True)
-                    yield Window(pixels, cells, (self._step_x, self._step_y), inner)
+            runs: list[list[int]] = []
+            for column in wanted[top : top + height].any(axis=0).nonzero()[0].tolist():
+                if runs and column - runs[-1][1] < gap and column - runs[-1][0] < longest:
+                    runs[-1][1] = column + 1
+                else:
+                    runs.append([column, column + 1])
+            rows = _span(top, top + height, self._step_y, self._height)
+            for left, right in runs:
+                across = _span(left, right, self._step_x, self._width)
+                pixels, cells, inner = zip(rows, across, strict=True)
+                yield Window(pixels, cells, (self._step_x, self._step_y), inner)
 
     def _sample(self, picture: Pixels) -> Array:
         columns, rows = self._width / self._step_x, self._height / self._step_y
