@@ -3,7 +3,8 @@
     python benchmarks/second_opinion.py out/u2netp-int8.xml sodedge/weights/base-fp16.onnx
 
 The two take turns on the same file with the same settings. Prints a Markdown table, and exits with
-1 if they differ by more than 10% on any file.
+1 if they differ by more than 10% on any file. benchmark_app loops on one input, so a fast model's
+time in such a loop is what is compared. Its time between the other stages of a query is shown too.
 """
 
 import json
@@ -19,6 +20,7 @@ import click
 from sodedge.bench.machine import describe_machine
 from sodedge.bench.reports.table import Column, tabulate
 from sodedge.bench.reports.text import markdown_table
+from sodedge.bench.results import Row
 from sodedge.bench.run import Benchmark, RunOptions
 from sodedge.bench.suite import Suite
 from sodedge.runtime.selection import default_threads
@@ -31,12 +33,12 @@ BENCHMARK_APP = (
 )
 
 
-def ours_ms(path: Path, preset: str | None, threads: int, seconds: int) -> float:
+def our_row(path: Path, preset: str | None, threads: int, seconds: int) -> Row:
     suite = Suite([str(path)], ["openvino"], threads=[threads], seconds=seconds, preset=preset)
     (row,) = Benchmark(suite, RunOptions())
     if row.inference_ms is None:
         raise click.ClickException(f"{row.label}: {row.status}")
-    return row.inference_ms
+    return row
 
 
 def theirs_ms(path: Path, threads: int, seconds: int) -> float:
@@ -71,13 +73,16 @@ def theirs_ms(path: Path, threads: int, seconds: int) -> float:
 def main(
     files: tuple[Path, ...], preset: str | None, threads: int, rounds: int, seconds: int
 ) -> None:
-    ours, theirs = {}, {}
+    in_query, ours, theirs, noisy = {}, {}, {}, {}
     for path in files:
-        turns = [
-            (ours_ms(path, preset, threads, seconds), theirs_ms(path, threads, seconds))
-            for _ in range(rounds)
-        ]
-        ours[path], theirs[path] = map(statistics.median, zip(*turns, strict=True))
+        rows, times_ms = [], []
+        for _ in range(rounds):
+            rows.append(our_row(path, preset, threads, seconds))
+            times_ms.append(theirs_ms(path, threads, seconds))
+        in_query[path] = statistics.median(row.inference_ms or 0 for row in rows)
+        ours[path] = statistics.median(r.inference_alone_ms or r.inference_ms or 0 for r in rows)
+        theirs[path] = statistics.median(times_ms)
+        noisy[path] = any(row.noisy for row in rows)
     differences = {path: ours[path] / theirs[path] - 1 for path in files}
     machine = describe_machine()
     table = tabulate(
@@ -88,9 +93,11 @@ def main(
         [
             Column("File", lambda path: path.name),
             Column("Threads", lambda _: threads),
+            Column("Inside a query ms", lambda path: in_query[path]),
             Column("sodedge ms", lambda path: ours[path]),
             Column("benchmark_app ms", lambda path: theirs[path]),
             Column("Difference %", lambda path: 100 * differences[path], 1),
+            Column("Remarks", lambda path: "noisy" if noisy[path] else None),
         ],
     )
     click.echo(markdown_table(table))

@@ -35,6 +35,9 @@ NOISY_SHARE = 0.1
 _COMPARED_WH = (400, 300)
 _SLOWEST_OPERATORS = 10
 _WINDOWS = 20
+_FAST_MS = 20
+"""Below this, what the other stages push out of the caches shows in the inference time."""
+_LONGEST_ALONE_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,11 @@ def measure(job: Job, beat: Heartbeat) -> Measurement:
         row.other_load = round(cpu_after.others_share_since(cpu_before), 3)
         row.noisy = row.other_load > NOISY_SHARE
     _add_timings(row, queries)
+    if streams == 1 and (row.inference_ms or 0) < _FAST_MS:
+        seconds = min(max(job.length.seconds / 3, 0.05), _LONGEST_ALONE_SECONDS)
+        alone = stream.inference_alone(seconds)
+        row.samples_ms["inference_alone"] = np.round(alone, 4).tolist()
+        row.inference_alone_ms = percentile(alone, 50)
     _add_model_facts(row, engine, config)
     output = _output(stream)
     if not engine.card.timing_only:

@@ -94,6 +94,17 @@ class Stream:
             frame = max(frame + 1, newest)
         return queries, frame, frame - on_time
 
+    def inference_alone(self, seconds: float) -> list[float]:
+        """Milliseconds for one input over and over, which keeps caches warm, as vendors time it."""
+        tensor = self.engine.prepare(self.photos[0])
+        times_ms: list[float] = []
+        deadline = time.perf_counter() + seconds
+        while (start := time.perf_counter()) < deadline or not times_ms:
+            self.engine.infer(tensor)
+            times_ms.append((time.perf_counter() - start) * 1e3)
+            self.beat()
+        return times_ms
+
     def every_mask(self) -> list[Pixels]:
         while len(self.masks) < len(self.photos):
             self.query()

@@ -96,6 +96,7 @@ class Row:
     preprocess_ms: float | None = None
     inference_ms: float | None = None
     postprocess_ms: float | None = None
+    inference_alone_ms: float | None = None
     peak_memory_mb: float | None = None
     file_mb: float | None = None
     gmacs: float | None = None
@@ -192,11 +193,11 @@ class Results:
         """Read a results file, or the one in a folder. Every row then names a listed machine."""
         path = results_file(path)
         results = read_record(path, cls, RESULTS_VERSION, allow_unknown=True)
-        machines = results.machines
+        machines, unnamed = results.machines, path.resolve().parent.name
+        for machine in machines:
+            machine.name = machine.name or unnamed
         for row in results.rows:
-            if len(machines) == 1:
-                row.machine = machines[0].name
-            row.machine = row.machine or path.resolve().parent.name
+            row.machine = machines[0].name if len(machines) == 1 else row.machine or unnamed
         unlisted = dict.fromkeys(row.machine for row in results.rows)
         machines += [Machine(name) for name in unlisted if all(m.name != name for m in machines)]
         return results

@@ -42,6 +42,9 @@ def test_table13_gives_every_figure_and_report(sodedge, tmp_path):
         assert min(row[key] for key in ("load_ms", "first_inference_ms", "peak_memory_mb")) > 0
         if row["learning"] == "deep":
             assert min(row["file_mb"], row["gmacs"], row["difference"]) > 0
+        if row["inference_ms"] < 20:
+            alone = np.median(samples["inference_alone"])
+            assert row["inference_alone_ms"] == pytest.approx(alone, abs=1e-3)
     others = [row["status"] for row in rows if row["device"] in ("gpu", "npu")]
     assert len(others) == 12
     assert all(status == "ok" or status.startswith("unavailable: ") for status in others)

@@ -2,8 +2,10 @@ import csv
 import json
 
 import pytest
+from click.testing import CliRunner
 
 from sodedge.bench.results import Machine, Results, Row
+from sodedge.cli.main import main
 
 
 @pytest.fixture
@@ -74,6 +76,18 @@ def test_an_input_is_never_overwritten(sodedge, saved):
     sodedge("report", first, saved("b", "Orin"), "-o", first.parent)
     assert first.read_bytes() == before
     assert "Orin" in first.with_name("report.html").read_text("utf-8")
+
+
+def test_a_terminal_without_unicode_still_gets_the_tables(saved):
+    result = CliRunner(charset="ascii").invoke(main, ["report", str(saved("a", "Büro"))])
+    assert result.exit_code == 0
+    assert "Machine: B?ro" in result.stdout
+
+
+def test_an_unnamed_machine_takes_its_folders_name(sodedge, saved):
+    printed = sodedge("report", saved("garage", "")).stdout
+    assert "Machine: garage" in printed
+    assert "Across machines" not in printed
 
 
 ROW = {"model": "m", "backend": "b", "device": "cpu", "precision": "int8", "status": "ok"}

@@ -112,7 +112,8 @@ def _latency(rows: list[Row]) -> Table:
 def _costs(rows: list[Row]) -> Table:
     return tabulate(
         "Stages and costs",
-        "Stages are medians. Memory is the peak of the row's whole process.",
+        "Stages are medians. Alone is a fast model's inference in a loop of its own. "
+        "Memory is the peak of the row's whole process.",
         [row for row in rows if row.inference_ms is not None],
         [
             *_IDENTITY,
@@ -121,6 +122,7 @@ def _costs(rows: list[Row]) -> Table:
             Column("Pre ms", lambda r: r.preprocess_ms),
             Column("Infer ms", lambda r: r.inference_ms),
             Column("Post ms", lambda r: r.postprocess_ms),
+            Column("Alone ms", lambda r: r.inference_alone_ms, detail=True),
             Column("Memory MB", lambda r: r.peak_memory_mb),
             Column("File MB", lambda r: r.file_mb, detail=True),
             Column("GMAC", lambda r: r.gmacs, detail=True),

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
@@ -22,6 +23,8 @@ _NESTED = ("conditions", "timeline", "operators", "samples_ms", "masks_png")
 
 def print_tables(tables: Iterable[Table]) -> None:
     """Print to standard output. A terminal too narrow for a table loses its detail columns."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Its encoding may lack Δ, or a letter of a name.
     console = Console()
     if not console.is_terminal:
         console.width = 10_000
