@@ -78,7 +78,7 @@ def run_batch(
 
 @contextmanager
 def _detectors(config: EngineConfig, jobs: int) -> Iterator[list[Detector]]:
-    """A detector for each worker. Splitting the photos among cores beats splitting each network."""
+    """A detector for each worker. A shared one would run only one photo's network at a time."""
     threads = config.threads or default_threads()
     workers = max(1, min(threads, _MAX_WORKERS, jobs // 4))
     with ExitStack() as stack:

@@ -20,8 +20,9 @@ from sodedge.errors import SodEdgeError
 from sodedge.files import StrPath
 from sodedge.images import composite
 from sodedge.images.composite import Background, Paint
-from sodedge.images.edges import edge_colors, sharpen_edges
+from sodedge.images.edges import clean_edges, sharpen_edges
 from sodedge.images.grid import Array, Grid
+from sodedge.images.memory import reuse_large_buffers
 from sodedge.images.read import Photo, Pixels
 from sodedge.images.resize import resize
 from sodedge.images.write import write_image
@@ -78,6 +79,8 @@ class Saliency:
         if self._mask is None:
             mask = resize(self._levels(), self.size_wh)
             large = mask.size > max(GUIDED_ABOVE_PIXELS, 4 * self._map.size)
+            if large:
+                reuse_large_buffers()
             if self._edges == "guided" or (self._edges == "auto" and large):
                 sharpen_edges(mask, self._photo.visible(), self._grid())
             self._mask = mask
@@ -91,17 +94,15 @@ class Saliency:
         """RGBA, not premultiplied. Its alpha is the mask times the photo's own alpha."""
         alpha = self._alpha()
         rgba = composite.with_alpha(self._photo.rgb, alpha)
-        for window, colors in edge_colors(self._photo.rgb, self.mask, self._grid()):
-            rgba[window.pixels] = composite.with_alpha(colors, alpha[window.pixels])
+        shown: Array = self.mask if self._photo.alpha is None else cv2.copyTo(self.mask, alpha)
+        clean_edges(rgba, shown, self._grid())
         return rgba
 
     def composite(self, background: Background = "white") -> Pixels:
         """The object over a colour or an image: RGB, or RGBA if the background has transparency."""
         back = composite.read_background(background)
         canvas = composite.cover(back.rgb, self.size_wh)
-        front = self._photo.rgb.copy()
-        for window, colors in edge_colors(self._photo.rgb, self.mask, self._grid()):
-            front[window.pixels] = colors
+        front = cv2.cvtColor(self.cutout(), cv2.COLOR_RGBA2RGB)
         if back.alpha is not None:
             back_alpha = composite.cover(back.alpha, self.size_wh)
             return composite.blend_translucent(front, self._alpha(), canvas, back_alpha)

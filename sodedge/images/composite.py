@@ -1,7 +1,7 @@
 """Backgrounds, and laying an object over one."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import cast
 
@@ -85,14 +85,10 @@ def blurred_background(rgb: Pixels, small_map: Pixels, strength: float) -> Pixel
 
 def blend(front: Array, alpha: Array, back: Array) -> None:
     """Lay `front` over `back`, in place. Both are RGB; `alpha` is the front's opacity."""
-    rows = max(1, _STRIP_PIXELS // alpha.shape[1])
-    for top in range(0, alpha.shape[0], rows):
-        left, _, width, _ = cv2.boundingRect(alpha[top : top + rows])
-        if width:
-            part = np.s_[top : top + rows, left : left + width]
-            share = cv2.cvtColor(alpha[part], cv2.COLOR_GRAY2RGB)
-            kept = cv2.multiply(back[part], ~share, scale=1 / 255)
-            cv2.add(cv2.multiply(front[part], share, scale=1 / 255), kept, back[part])
+    for part in _visible_strips(alpha):
+        share = cv2.cvtColor(alpha[part], cv2.COLOR_GRAY2RGB)
+        kept = cv2.multiply(back[part], ~share, scale=1 / 255)
+        cv2.add(cv2.multiply(front[part], share, scale=1 / 255), kept, back[part])
 
 
 def blend_translucent(front: Array, alpha: Array, back: Array, back_alpha: Array) -> Array:
@@ -105,9 +101,15 @@ def blend_translucent(front: Array, alpha: Array, back: Array, back_alpha: Array
 def with_alpha(rgb: Array, alpha: Array) -> Array:
     """RGBA that is black where it is wholly transparent, so that nothing removed stays hidden."""
     rgba = np.zeros((*alpha.shape, 4), np.uint8)
-    rows = max(1, _STRIP_PIXELS // alpha.shape[1])
-    for top in range(0, alpha.shape[0], rows):
-        part = np.s_[top : top + rows]
+    for part in _visible_strips(alpha):
         strip = cv2.cvtColor(rgb[part], cv2.COLOR_RGB2RGBA)
         cv2.copyTo(cv2.insertChannel(alpha[part], strip, 3), alpha[part], rgba[part])
     return rgba
+
+
+def _visible_strips(alpha: Array) -> Iterator[tuple[slice, slice]]:
+    rows = max(1, _STRIP_PIXELS // alpha.shape[1])
+    for top in range(0, alpha.shape[0], rows):
+        left, _, width, _ = cv2.boundingRect(alpha[top : top + rows])
+        if width:
+            yield slice(top, top + rows), slice(left, left + width)

@@ -1,11 +1,9 @@
 """Crisp edges: enlarging a map with the photo as the guide, and cleaning the edge's colours."""
 
-from collections.abc import Iterator
-
 import cv2
 import numpy as np
 
-from sodedge.images.grid import Array, Grid, Window, box_mean, local_range
+from sodedge.images.grid import Array, Grid, box_mean, local_range
 from sodedge.images.read import Pixels
 
 # Radii are in cells of the grid. These were tuned on DUTS-TR.
@@ -13,10 +11,13 @@ _EDGE_RADIUS = 3
 _COLOR_BLUR_RADIUS, _MAP_BLUR_RADIUS = 3, 1
 _RIDGE = 100.0
 """A variance in 8-bit levels: colour differences well under its root count as noise."""
-_GAIN = (1 + 3 * np.minimum(np.arange(256) / 160, 1) ** 2).astype(np.float32)
-"""By the height of the edge: steepening a low one would mottle an area of doubt."""
-_FLAT = 20
+_FLAT = 40
 """A map that varies by no more than this around a cell has no edge there."""
+_HEIGHTS = np.arange(256, dtype=np.float32)
+_FADE = np.clip((_HEIGHTS - _FLAT) / 32, 0, 1)
+"""By the height of an edge. Changes fade out with it, or the borders of the windows would show."""
+_GAIN = 1 + 3 * np.minimum(_HEIGHTS / 160, 1) ** 2 * _FADE
+"""Steepening a low edge would mottle an area of doubt."""
 _LUMA = (0.299, 0.587, 0.114)
 _SURENESS = ((np.arange(256) / 255) ** 4 + 1e-4).astype(np.float32)
 
@@ -32,8 +33,8 @@ def sharpen_edges(mask: Pixels, rgb: Pixels, grid: Grid) -> None:
     on_edge = high - low > _FLAT
     if not on_edge.any():
         return
-    gain = cv2.LUT(high - low, _GAIN)
-    slopes = _slopes(grid) * cv2.cvtColor(gain, cv2.COLOR_GRAY2RGB)
+    gain, guidance = (cv2.LUT(high - low, table) for table in (_GAIN, _GAIN * _FADE))
+    slopes = _slopes(grid) * cv2.cvtColor(guidance, cv2.COLOR_GRAY2RGB)
     expected = box_mean(grid.colors, _COLOR_BLUR_RADIUS).astype(np.float32)
     middle = cv2.addWeighted(low, 0.5, high, 0.5, 0, dtype=cv2.CV_32F)
     offset = box_mean(grid.map, _MAP_BLUR_RADIUS) * gain
@@ -78,30 +79,35 @@ def _shrunk(field: Array, factor: int) -> tuple[int, int]:
     return max(1, field.shape[1] // factor), max(1, field.shape[0] // factor)
 
 
-def edge_colors(rgb: Pixels, mask: Pixels, grid: Grid) -> Iterator[tuple[Window, Array]]:
-    """The object's own RGB, without the background's share, in windows that cover its edges.
+def clean_edges(rgba: Pixels, mask: Pixels, grid: Grid) -> None:
+    """Take the background's colour out of a cutout's edge pixels, in place.
 
-    A pixel is `mask × object + (1 - mask) × background`, so adding `(1 - mask) × (object -
-    background)` restores it, with both colours taken from sure pixels nearby. It never moves past
-    the object's colour, which matters where the mask is too low. An opaque pixel does not change.
+    A pixel is `mask × object + (1 - mask) × background`, so it lies `(1 - mask) × (object -
+    background)` from the object's colour, with both colours taken from sure pixels nearby. It moves
+    that far towards the object's colour and never past it, which matters where the mask is too low.
+    Opaque and wholly transparent pixels do not change.
     """
-    low, high = local_range(grid.map, 1)
-    on_edge = cv2.dilate(high - low, np.ones((3, 3), np.uint8)) > _FLAT
-    if not on_edge.any():
+    low, high = local_range(grid.sample(mask), 1)
+    strength = cv2.LUT(high - low, (_FADE * 255).astype(np.uint8))
+    if not strength.any():
         return
-    coarse = _shrunk(low, 3)
+    coarse, fine = _shrunk(low, 3), low.shape[::-1]
     colors = cv2.resize(grid.colors, coarse)
     inside, outside = (
-        cv2.resize(weighted_blur(colors, cv2.resize(sure, coarse), 2), low.shape[::-1])
+        cv2.cvtColor(weighted_blur(colors, cv2.resize(sure, coarse), 2), cv2.COLOR_RGB2RGBA)
         for sure in (low, ~high)
     )
-    for window in grid.windows(on_edge):
-        seen, pure = rgb[window.pixels], window.enlarge(inside)
-        share = cv2.cvtColor(~mask[window.pixels], cv2.COLOR_GRAY2RGB)
-        behind = window.enlarge(outside)
-        up = cv2.multiply(cv2.subtract(pure, behind), share, scale=1 / 255)
-        down = cv2.multiply(cv2.subtract(behind, pure), share, scale=1 / 255)
-        yield window, cv2.min(cv2.max(pure, cv2.subtract(seen, down)), cv2.add(seen, up))
+    # The fourth channel of the distance is 0, which keeps the cutout's alpha as it is.
+    pure, distance = cv2.resize(inside, fine), cv2.resize(cv2.absdiff(inside, outside), fine)
+    distance = cv2.multiply(distance, cv2.cvtColor(strength, cv2.COLOR_GRAY2RGBA), scale=1 / 255)
+    for window in grid.windows(local_range(strength, 1)[1]):
+        seen = rgba[window.pixels]
+        share = cv2.threshold(~mask[window.pixels], 254, 0, cv2.THRESH_TOZERO_INV)[1]
+        share = cv2.cvtColor(share, cv2.COLOR_GRAY2RGBA)
+        reach = cv2.multiply(window.enlarge(distance), share, scale=1 / 255)
+        cv2.min(
+            cv2.max(window.enlarge(pure), cv2.subtract(seen, reach)), cv2.add(seen, reach), seen
+        )
 
 
 def weighted_blur(colors: Array, sure: Array, radius: int, passes: int = 1) -> Array:

@@ -18,7 +18,7 @@ from sodedge.images.read import Pixels
 Array = NDArray[Any]
 
 _WINDOW_ROWS = 8
-_LEAST_HEIGHT_PX, _LEAST_GAP_PX, _MOST_PIXELS = 64, 48, 60_000
+_LEAST_HEIGHT_PX, _LEAST_GAP_PX, _MOST_PIXELS = 48, 32, 60_000
 """Windows are small enough to skip flat areas and stay in the cache, and large enough to be few."""
 
 
@@ -44,8 +44,8 @@ class Grid:
         self._height, self._width = rgb.shape[:2]
         step = max(1, math.isqrt(self._height * self._width // small_map.size))
         self._step_x, self._step_y = min(step, self._width), min(step, self._height)
-        self.colors: Pixels = self._sample(rgb)
-        self.map: Pixels = self._sample(small_map)
+        self.colors: Pixels = self.sample(rgb)
+        self.map: Pixels = self.sample(small_map)
 
     def windows(self, wanted: Array) -> Iterator[Window]:
         """Disjoint windows that cover every cell where `wanted` is not zero."""
@@ -65,7 +65,8 @@ class Grid:
                 pixels, cells, inner = zip(rows, across, strict=True)
                 yield Window(pixels, cells, (self._step_x, self._step_y), inner)
 
-    def _sample(self, picture: Pixels) -> Array:
+    def sample(self, picture: Pixels) -> Array:
+        """A picture of the whole photo, of any size, at the centres of the cells."""
         columns, rows = self._width / self._step_x, self._height / self._step_y
         # Given factors in place of a size, OpenCV keeps the exact, fractional ratio.
         cells = cv2.resize(picture, None, fx=columns / picture.shape[1], fy=rows / picture.shape[0])

@@ -34,6 +34,8 @@ PIXEL_FORMATS: dict[str, tuple[Color, int]] = {
 }
 """By ffmpeg's names: the order and the number of channels."""
 DEFAULT_FPS = 30.0
+_FRAMES_PAST_DAMAGE = 600
+"""OpenCV reports a damaged frame as it does the end; only reading on tells them apart."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,8 @@ def _captured(capture: cv2.VideoCapture, name: str, live: bool) -> Generator[Pix
                 raise ImageError(f"{name} stopped delivering frames: was it unplugged?")
             elif index == 0:
                 raise ImageError(f"{name}: no frame of it can be decoded")
+            elif any(capture.grab() for _ in range(_FRAMES_PAST_DAMAGE)):
+                raise ImageError(f"{name}: damaged at frame {index}: re-encode it with ffmpeg")
             else:
                 return
     finally:
@@ -176,7 +180,7 @@ def _local_name(path: StrPath) -> str:
 
 
 def _check_whole(path: Path) -> None:
-    """Refuse an AVI or MP4 that is shorter than it says: OpenCV would just stop early."""
+    """Refuse an AVI, MP4 or Matroska file that is shorter than it says: OpenCV would stop early."""
     if not os.path.isfile(path):
         raise ImageError(f"{path}: no such video file")
     try:
@@ -184,6 +188,11 @@ def _check_whole(path: Path) -> None:
             size, head, end = path.stat().st_size, stream.read(16), 0
             if head[:4] == b"RIFF" and head[4:8] != b"\xff" * 4:  # That marks an unknown length.
                 end = 8 + int.from_bytes(head[4:8], "little")
+            elif head[:4] == b"\x1aE\xdf\xa3":
+                # The segment's identifier, then its length in the 8-byte form that muxers use.
+                head += stream.read(112)
+                segment = re.search(rb"\x18S\x80g\x01(?!\xff{7})(.{7})", head, re.DOTALL)
+                end = segment.end() + int.from_bytes(segment[1], "big") if segment else 0
             elif head[4:8] == b"ftyp":
                 while head[4:8].isalpha():
                     declared = head[8:16] if head[:4] == b"\0\0\0\1" else head[:4]

@@ -77,6 +77,7 @@ def test_transparency(redness, scene):
     alpha[:, :90], alpha[:, 110:] = 0, 128
     result = redness.predict(np.dstack([rgb, alpha]), "rgba")
     assert result.cutout()[50, [75, 100, 125], 3].tolist() == [0, 255, 128]
+    assert not result.cutout()[:, :90].any()
     on_blue = result.composite("blue")
     assert on_blue.shape == rgb.shape
     assert on_blue[50, [75, 100, 125]].tolist() == [[0, 0, 255], [220, 40, 40], [110, 20, 147]]

@@ -22,12 +22,22 @@ def test_mkv_is_lossless_and_odd_sides_are_padded(tmp_path):
     assert np.array_equal(frames[:, :33, :47, ::-1], FRAMES)
 
 
-@pytest.mark.parametrize("suffix", ["avi", "mp4"])
+@pytest.mark.parametrize("suffix", ["avi", "mp4", "mkv", "webm"])
 def test_a_truncated_video_is_refused(tmp_path, suffix):
     path = write(tmp_path / f"a.{suffix}")
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(SodEdgeError, match="truncated"):
         open_video(path)
+
+
+def test_damage_is_not_taken_for_the_end(tmp_path):
+    path = write(tmp_path / "a.mp4")
+    data = bytearray(path.read_bytes())
+    third = len(data) // 3
+    data[third : 2 * third] = bytes(third)
+    path.write_bytes(data)
+    with pytest.raises(SodEdgeError, match="damaged at frame"):
+        list(open_video(path).frames)
 
 
 def test_only_files_are_opened(tmp_path):
