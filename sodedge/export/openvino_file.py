@@ -4,11 +4,12 @@ from pathlib import Path
 
 from sodedge.export import onnx_file
 from sodedge.export.graph import Graph
-from sodedge.quantize.openvino_int8 import save_ir
+from sodedge.quantize.openvino_int8 import read_folded, save_ir
 from sodedge.runtime.openvino_backend import core
 
 
-def from_onnx(source: Path, path: Path) -> Path:
+def from_int8_onnx(source: Path, path: Path) -> Path:
+    """Not folded, which would turn the integer kernels back into floats."""
     save_ir(core().read_model(source), path)
     return path
 
@@ -18,7 +19,7 @@ def write_fp32(graph: Graph, path: Path) -> None:
     onnx_path = path.with_suffix(".onnx")
     if not onnx_path.exists():
         onnx_file.write_fp32(graph, onnx_path)
-    from_onnx(onnx_path, path)
+    save_ir(read_folded(onnx_path), path)
 
 
 def write_fp16(fp32: Path, path: Path) -> None:

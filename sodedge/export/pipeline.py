@@ -188,7 +188,7 @@ class _Job:
     def _shipped_int8(self, kind: str) -> Path:
         path = shipped_file(str(self.shipped), "int8", ".tflite" if kind == "tflite" else ".onnx")
         if kind == "openvino":
-            return openvino_file.from_onnx(path, self.scratch / "int8.xml")
+            return openvino_file.from_int8_onnx(path, self.scratch / "int8.xml")
         return path
 
 

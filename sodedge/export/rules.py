@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 from onnx import numpy_helper
 
-from sodedge.quantize.tflite_int8 import operator_names, read_flatbuffer, schema
+from sodedge.quantize.flatbuffer import operator_names, read_flatbuffer, schema
 from sodedge.runtime.openvino_backend import core
 
 Rule = Callable[[Path], list[str]]

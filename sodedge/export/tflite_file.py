@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sodedge.export.graph import Graph
-from sodedge.quantize.tflite_int8 import operator_names, read_flatbuffer, serialize
+from sodedge.quantize.flatbuffer import operator_names, read_flatbuffer, serialize
 from sodedge.vendors import require
 
 

@@ -1,6 +1,7 @@
 """INT8 for ONNX, in the QDQ form, by ONNX Runtime's quantizer."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import version_converter
+from onnx import numpy_helper, version_converter
 
 from sodedge.images.read import Pixels
+from sodedge.quantize import bias
 from sodedge.quantize.scheme import Scheme
 from sodedge.runtime.card import CARD_KEY, ModelCard
 from sodedge.runtime.feed import Feed
@@ -19,6 +21,7 @@ from sodedge.vendors import require
 IR_VERSION = 8
 """What opset 18 needs. ONNX Runtime 1.17, on JetPack 5, refuses more than 9."""
 _PER_CHANNEL_OPSET = 13
+_WEIGHT_LEVELS = 64
 _OPERATORS = [
     *("Conv", "ConvTranspose", "Gemm", "MatMul", "Add", "Mul", "Relu", "Clip", "Concat"),
     *("MaxPool", "AveragePool", "GlobalAveragePool", "Resize"),
@@ -56,11 +59,19 @@ class OnnxQuantizer:
                     lowest=np.array(0, np.float32), highest=np.array(255, np.float32)
                 )
         self.layers = [node.name for node in self._model.graph.node if node.op_type in _OPERATORS]
+        self._biases = _corrected_biases(
+            self._model, [feed.tensor(p) for p in photos[: bias.PHOTOS]]
+        )
 
     def write(self, output: Path, float_layers: Collection[str]) -> None:
         types, symmetric = self._tools.QuantType, self._scheme.symmetric
+        model = deepcopy(self._model)
+        corrected = {t.name: t for layer, t in self._biases.items() if layer not in float_layers}
+        for tensor in model.graph.initializer:
+            if tensor.name in corrected:
+                tensor.CopyFrom(corrected[tensor.name])
         quantizer = self._tools.QDQQuantizer(
-            deepcopy(self._model),
+            model,
             per_channel=True,
             # Without VNNI, x86 sums two 8×8-bit products in 16 bits: 7-bit weights cannot overflow.
             reduce_range=True,
@@ -106,6 +117,31 @@ def _fold_constants(source: Path, output: Path) -> onnx.ModelProto:
         node.name = node.name or f"{node.op_type}_{index}"
     onnx.save(folded, output)
     return folded
+
+
+def _corrected_biases(model: onnx.ModelProto, inputs: list[Any]) -> dict[str, onnx.TensorProto]:
+    """For each convolution that has a bias of its own, the bias to use with its rounded kernel."""
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    uses = Counter(name for node in model.graph.node for name in node.input)
+    convs = [
+        node
+        for node in model.graph.node
+        if node.op_type == "Conv" and len(node.input) == 3 and uses[node.input[2]] == 1
+        if set(node.input[1:]) <= constants.keys() and constants[node.input[1]].ndim == 4
+    ]
+    probe, means = deepcopy(model), [f"{conv.name}/input_mean" for conv in convs]
+    for conv, mean in zip(convs, means, strict=True):
+        probe.graph.node.append(onnx.helper.make_node("GlobalAveragePool", conv.input[:1], [mean]))
+        probe.graph.output.append(onnx.ValueInfoProto(name=mean))
+    ort = require("onnxruntime", "export")
+    session = ort.InferenceSession(probe.SerializeToString(), providers=["CPUExecutionProvider"])
+    runs = [session.run(means, {model.graph.input[0].name: tensor}) for tensor in inputs]
+    corrected = {}
+    for conv, *seen in zip(convs, *runs, strict=False):
+        kernel, own = (constants[name] for name in conv.input[1:])
+        values = bias.corrected_bias(own, kernel, np.mean(seen, axis=0), _WEIGHT_LEVELS)
+        corrected[conv.name] = numpy_helper.from_array(values, conv.input[2])
+    return corrected
 
 
 def _rearrangements(model: onnx.ModelProto, tensor: str) -> list[str]:

@@ -17,6 +17,15 @@ from sodedge.vendors import require
 _OPERATORS = ("Convolution", "GroupConvolution", "MatMul", "Add", "Multiply", "Interpolate")
 
 
+def read_folded(path: Path) -> Any:
+    """Read a model and fold its constants: until then, NNCF finds no biases to correct."""
+    passes, model = require("openvino.passes", "export"), core().read_model(path)
+    manager = passes.Manager()
+    manager.register_pass(passes.ConstantFolding())
+    manager.run_passes(model)
+    return model
+
+
 def save_ir(model: Any, path: Path, *, fp16: bool = False) -> None:
     require("openvino", "export").save_model(model, path, compress_to_fp16=fp16)
 
@@ -26,14 +35,14 @@ class OpenVinoQuantizer:
 
     def __init__(self, source: Path, feed: Feed, photos: Sequence[Pixels], scheme: Scheme) -> None:
         self._source, self._feed, self._photos = source, feed, photos
-        operators = core().read_model(source).get_ordered_ops()
+        operators = read_folded(source).get_ordered_ops()
         self.layers = [op.friendly_name for op in operators if op.get_type_name() in _OPERATORS]
         self._nncf = require("nncf", "export")
         self._nncf.set_log_level(logging.ERROR)
 
     def write(self, output: Path, float_layers: Collection[str]) -> None:
         model = self._nncf.quantize(
-            core().read_model(self._source),
+            read_folded(self._source),
             self._nncf.Dataset(self._photos, self._feed.tensor),
             advanced_parameters=self._advanced(),
             **self._settings(float_layers),
@@ -44,7 +53,7 @@ class OpenVinoQuantizer:
         self, output: Path, float_layers: Collection[str], photos: Sequence[Pixels], max_drop: float
     ) -> None:
         """Let NNCF's accuracy control return layers to float until the masks are close enough."""
-        model = core().read_model(self._source)
+        model = read_folded(self._source)
         reference = core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         cases = [
             (tensor, self._mask(reference, tensor)) for tensor in map(self._feed.tensor, photos)

@@ -1,6 +1,7 @@
 """Full-integer INT8 for TFLite, by ai-edge-quantizer."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -10,30 +11,25 @@ import numpy as np
 
 from sodedge.errors import ModelError
 from sodedge.images.read import Pixels
+from sodedge.quantize import bias
+from sodedge.quantize.flatbuffer import (
+    constant,
+    operator_names,
+    read_flatbuffer,
+    schema,
+    serialize,
+    set_constant,
+    widen_weights,
+)
 from sodedge.quantize.scheme import Scheme
 from sodedge.runtime.card import CARD_KEY, ModelCard
 from sodedge.runtime.feed import Feed
 from sodedge.runtime.selection import default_threads
 from sodedge.vendors import require
 
-
-def schema() -> Any:
-    return require("ai_edge_litert.schema_py_generated", "export")
-
-
-def read_flatbuffer(path: Path) -> Any:
-    return require("ai_edge_litert.tools.flatbuffer_utils", "export").read_model(str(path))
-
-
-def serialize(model: Any) -> bytes:
-    tools = require("ai_edge_litert.tools.flatbuffer_utils", "export")
-    return bytes(tools.convert_object_to_bytearray(model))
-
-
-def operator_names(model: Any) -> list[str]:
-    names = {code: name for name, code in vars(schema().BuiltinOperator).items() if name.isupper()}
-    codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
-    return [names[codes[operator.opcodeIndex]] for operator in model.subgraphs[0].operators]
+_WEIGHT_LEVELS = 127
+_KERNEL_AXES = {"CONV_2D": (0, 3, 1, 2), "DEPTHWISE_CONV_2D": (3, 0, 1, 2)}
+"""From each operator's kernel layout to outputs × inputs × height × width."""
 
 
 class TfLiteQuantizer:
@@ -44,7 +40,7 @@ class TfLiteQuantizer:
             raise ModelError(
                 f"{source} has no signature, which calibration needs: convert it again"
             )
-        _widen_weights(model)
+        widen_weights(model)
         self._content, graph, signature = (
             serialize(model),
             model.subgraphs[0],
@@ -53,15 +49,21 @@ class TfLiteQuantizer:
         self.layers = [graph.tensors[op.outputs[0]].name.decode() for op in graph.operators]
         argument = signature.inputs[0].name.decode()
         inputs = [{argument: feed.tensor(photo)} for photo in photos]  # It is read twice.
-        self._ranges = self._quantizer(()).calibrate(
+        self._ranges = self._quantizer(self._content, ()).calibrate(
             {signature.signatureKey.decode(): inputs}, num_threads=default_threads()
         )
         if feed.mean is None:  # Raw pixels, which become exactly pixel - 128.
             pixels = self._ranges[graph.tensors[graph.inputs[0]].name.decode()]
             pixels["min"], pixels["max"] = (np.full_like(pixels["min"], v) for v in (0, 255))
+        self._model = model
+        self._biases = self._corrected_biases([feed.tensor(p) for p in photos[: bias.PHOTOS]])
 
     def write(self, output: Path, float_layers: Collection[str]) -> None:
-        result = self._quantizer(float_layers).quantize(
+        model = deepcopy(self._model)
+        for layer, (index, values) in self._biases.items():
+            if layer not in float_layers:
+                set_constant(model, index, values)
+        result = self._quantizer(serialize(model), float_layers).quantize(
             deepcopy(self._ranges), enable_progress_bar=False, enable_progress_report=False
         )
         output.write_bytes(result.quantized_model)
@@ -83,9 +85,43 @@ class TfLiteQuantizer:
         model.buffers[entry.buffer].data = np.frombuffer(card.to_json().encode(), np.uint8)
         output.write_bytes(serialize(model))
 
-    def _quantizer(self, float_layers: Collection[str]) -> Any:
+    def _corrected_biases(self, inputs: list[Any]) -> dict[str, tuple[int, Any]]:
+        """For each convolution with a bias of its own, that tensor and its corrected values."""
+        model, graph = self._model, self._model.subgraphs[0]
+        uses = Counter(index for operator in graph.operators for index in operator.inputs)
+        convs = [
+            (layer, operator.inputs, _KERNEL_AXES[kind])
+            for layer, operator, kind in zip(
+                self.layers, graph.operators, operator_names(model), strict=True
+            )
+            if kind in _KERNEL_AXES and operator.inputs[2] >= 0 and uses[operator.inputs[2]] == 1
+        ]
+        interpreter = require("ai_edge_litert.interpreter", "export").Interpreter(
+            model_content=self._content,
+            num_threads=default_threads(),
+            experimental_preserve_all_tensors=True,
+        )
+        interpreter.allocate_tensors()
+        runs = []
+        for tensor in inputs:
+            interpreter.set_tensor(graph.inputs[0], tensor)
+            interpreter.invoke()
+            runs.append(
+                [interpreter.get_tensor(c[1][0]).mean((0, 1, 2), np.float64) for c in convs]
+            )
+        corrected = {}
+        for (layer, tensors, axes), *seen in zip(convs, *runs, strict=True):
+            kernel, own = constant(model, tensors[1]), constant(model, tensors[2])
+            if kernel is not None and own is not None:
+                values = bias.corrected_bias(
+                    own, kernel.transpose(axes), np.mean(seen, axis=0), _WEIGHT_LEVELS
+                )
+                corrected[layer] = (tensors[2], values)
+        return corrected
+
+    def _quantizer(self, content: bytes, float_layers: Collection[str]) -> Any:
         recipe = require("ai_edge_quantizer.recipe", "export").static_wi8_ai8()
-        quantizer = self._library.Quantizer(self._content, recipe)
+        quantizer = self._library.Quantizer(content, recipe)
         if float_layers:
             # An operator's scope is its outputs' names, each ended by a semicolon.
             scopes = "|".join(re.escape(name) for name in float_layers)
@@ -96,23 +132,3 @@ class TfLiteQuantizer:
                 "no_quantize",
             )
         return quantizer
-
-
-def _widen_weights(model: Any) -> None:
-    """Replace 16-bit constants and their DEQUANTIZE operators, which the quantizer cannot see past."""
-    graph, kept = model.subgraphs[0], []
-    for operator, name in zip(graph.operators, operator_names(model), strict=True):
-        stored = graph.tensors[operator.inputs[0]]
-        if name == "DEQUANTIZE" and stored.type == schema().TensorType.FLOAT16:
-            widened = np.frombuffer(model.buffers[stored.buffer].data, np.float16).astype(
-                np.float32
-            )
-            graph.tensors[operator.outputs[0]].buffer = len(model.buffers)
-            model.buffers.append(schema().BufferT(data=widened.ravel().view(np.uint8)))
-        else:
-            kept.append(operator)
-    used = {index for operator in kept for index in operator.inputs}
-    for index, tensor in enumerate(graph.tensors):
-        if tensor.type == schema().TensorType.FLOAT16 and index not in used:
-            model.buffers[tensor.buffer].data, tensor.buffer, tensor.shape = None, 0, [0]
-    graph.operators = kept
