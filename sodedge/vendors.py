@@ -37,7 +37,7 @@ def require(module: str, extra: str) -> Any:
     """
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with _import_lock:
-        visible = sys.modules.get(_TELEMETRY)
+        before = {_TELEMETRY: sys.modules[_TELEMETRY]} if _TELEMETRY in sys.modules else {}
         sys.modules[_TELEMETRY] = None  # type: ignore[assignment]
         try:
             return importlib.import_module(module)
@@ -50,6 +50,5 @@ def require(module: str, extra: str) -> Any:
                 f"{module} is installed but does not load ({error}): see `sodedge devices`"
             ) from error
         finally:
-            del sys.modules[_TELEMETRY]
-            if visible is not None:
-                sys.modules[_TELEMETRY] = visible
+            sys.modules.pop(_TELEMETRY, None)
+            sys.modules.update(before)

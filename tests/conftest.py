@@ -52,7 +52,9 @@ def small_dataset(tmp_path_factory):
         top, left = rng.integers(0, 200, 2)
         photo = photos[index % 4][top : top + 72, left : left + 96] // 2
         rows, columns = np.ogrid[:72, :96]
-        disc = np.hypot(rows - rng.integers(20, 52), columns - rng.integers(24, 72)) < rng.integers(12, 24)
+        disc = np.hypot(rows - rng.integers(20, 52), columns - rng.integers(24, 72)) < rng.integers(
+            12, 24
+        )
         photo[disc] = (255, rng.integers(60), rng.integers(60))
         Image.fromarray(photo).save(root / "images" / f"{index}.jpg", quality=95)
         Image.fromarray(disc).save(root / "masks" / f"{index}.png")

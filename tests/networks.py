@@ -9,7 +9,11 @@ PREPROCESSING = {"size": (64, 48), "mean": (0.5, 0.4, 0.3), "std": (0.25, 0.2, 0
 def redness_network():
     """Marks what is redder than it is blue, so that swapped channels or axes show."""
     torch.manual_seed(0)
-    first, second, last = nn.Conv2d(3, 8, 3, padding=1), nn.Conv2d(8, 8, 3, padding=1), nn.Conv2d(8, 1, 1)
+    first, second, last = (
+        nn.Conv2d(3, 8, 3, padding=1),
+        nn.Conv2d(8, 8, 3, padding=1),
+        nn.Conv2d(8, 1, 1),
+    )
     with torch.no_grad():
         first.weight[0, :, 1, 1] += torch.tensor([1.0, 0.0, -1.0])
         second.weight[0, 0, 1, 1] += 2

@@ -23,7 +23,6 @@ from sodedge.errors import SodEdgeError
 from sodedge.evaluate.datasets import Pair
 from sodedge.images.read import Pixels, read_photo
 from sodedge.images.resize import resize
-from sodedge.runtime.backend import Settings
 from sodedge.runtime.card import ModelCard
 from sodedge.runtime.formats import member_files
 from sodedge.runtime.profiling import profile_operators
@@ -226,16 +225,11 @@ def _add_scores(
 def _add_operators(
     row: Row, engine: Engine, path: Path, config: EngineConfig, photo: Pixels
 ) -> None:
-    cache_dir = None if config.cache_dir is None else Path(config.cache_dir)
-    threads = config.threads or default_threads()
-    settings = Settings(
-        threads, config.device, dict(config.options or {}), cache_dir, config.precision
-    )
     runs = min(20, max(2, (row.queries or 0) // 3))
     tensor = engine.prepare(photo)
     engine.close()
     try:
-        times = profile_operators(path, engine.backend, settings, tensor, runs)
+        times = profile_operators(path, engine.backend, config.settings(), tensor, runs)
     except SodEdgeError as error:
         row.note = "; ".join(filter(None, [row.note, f"no profile: {error}"]))
         return

@@ -17,10 +17,8 @@ def _list_of(choices: Collection[str]) -> Callable[..., list[str] | None]:
     ) -> list[str] | None:
         choice = click.Choice(list(choices), case_sensitive=False)
         return (
-            text
-            and [choice.convert(item.strip(), option, context) for item in text.split(",")]
-            or None
-        )
+            text and [choice.convert(item.strip(), option, context) for item in text.split(",")]
+        ) or None
 
     return parse
 

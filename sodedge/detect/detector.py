@@ -28,7 +28,7 @@ class Detector:
         device: `cpu`, `gpu`, `npu`, or a vendor's own name such as `GPU.1`.
         precision: `int8`, `fp16`, `fp32` or `auto`; chooses among a shipped model's files.
         threads: CPU threads; by default, as many as the process may use.
-        preset: `u2net` or `cpd`: how to feed a file that has no model card.
+        preset: `u2net`, `cpd` or `student`: how to feed a file that has no model card.
         options: Passed to the provider, plugin or delegate.
         cache_dir: Where an accelerator's compiled engines are kept.
     """

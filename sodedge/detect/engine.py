@@ -48,15 +48,18 @@ class EngineConfig:
     options: Mapping[str, Any] | None = None
     cache_dir: StrPath | None = None
 
-    def open(self) -> Engine:
+    def settings(self) -> Settings:
         threads = default_threads() if self.threads is None else self.threads
         if not isinstance(threads, int) or threads < 1:
             raise SodEdgeError(f"threads must be a whole number of at least 1, got {threads!r}")
+        cache_dir = None if self.cache_dir is None else Path(self.cache_dir)
+        return Settings(threads, self.device, dict(self.options or {}), cache_dir, self.precision)
+
+    def open(self) -> Engine:
+        settings = self.settings()
         if self.model in METHODS:
             return self._open_classical(str(self.model))
-        path, backend = select(self.model, self.backend, self.precision, self.device)
-        cache_dir = None if self.cache_dir is None else Path(self.cache_dir)
-        settings = Settings(threads, self.device, dict(self.options or {}), cache_dir)
+        path, backend = select(self.model, self.backend, self.precision, self.device, self.options)
         model = RuntimeModel(path, backend, settings, self.preset)
         stored = model.card.precision
         if (

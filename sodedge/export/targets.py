@@ -66,7 +66,7 @@ TARGETS = {
         ("int8",),
         (rules.static_tflite, rules.integer_only, rules.edge_tpu_operators),
         _PREDICT.format(file="{stem}_edgetpu.tflite")
-        + " --device npu --option delegate=libedgetpu.so.1"
+        + " --preset student --device npu --option delegate=libedgetpu.so.1"
         + "  # after `edgetpu_compiler -s {file}` on an x86 machine",
         Scheme(integer_only=True),
     ),

@@ -16,6 +16,7 @@ from sodedge.images.read import Pixels
 from sodedge.quantize.formats import QUANTIZERS
 from sodedge.runtime.backend import Settings
 from sodedge.runtime.card import ModelCard
+from sodedge.runtime.checksum import seal
 from sodedge.runtime.formats import format_of, member_files
 from sodedge.runtime.model import RuntimeModel
 from sodedge.runtime.selection import default_threads
@@ -108,6 +109,7 @@ def deliver(
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         staged = Path(folder, f"model{output.suffix}")
         QUANTIZERS[format_of(output).name].copy_with_card(candidate, staged, card)
+        seal(staged)
         # Every member is copied before any is renamed, and the named one is renamed last.
         for source, member in reversed(
             list(zip(member_files(staged), member_files(output), strict=True))

@@ -46,7 +46,7 @@ def set_constant(model: Any, index: int, values: NDArray[Any]) -> None:
 
 
 def widen_weights(model: Any) -> None:
-    """Replace 16-bit constants and their DEQUANTIZE operators, which the quantizer cannot see past."""
+    """Replace 16-bit constants and their DEQUANTIZE operators, which block the quantizer."""
     graph, kept = model.subgraphs[0], []
     for operator, name in zip(graph.operators, operator_names(model), strict=True):
         stored = graph.tensors[operator.inputs[0]]

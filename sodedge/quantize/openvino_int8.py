@@ -1,6 +1,7 @@
 """INT8 for OpenVINO IR, by NNCF."""
 
 import logging
+import math
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -91,8 +92,12 @@ class OpenVinoQuantizer:
         return np.tanh(output / 2) / 2 + 0.5 if self._feed.output == "logit" else output
 
     def _advanced(self) -> Any:
-        # Without VNNI, x86 sums two 8×8-bit products in 16 bits: 7-bit weights cannot overflow.
-        return self._nncf.AdvancedQuantizationParameters(overflow_fix=self._nncf.OverflowFix.ENABLE)
+        return self._nncf.AdvancedQuantizationParameters(
+            # Without VNNI, x86 sums two 8×8-bit products in 16 bits: 7-bit weights cannot overflow.
+            overflow_fix=self._nncf.OverflowFix.ENABLE,
+            # By default NNCF skips large corrections, which are those that matter (see bias.py).
+            bias_correction_params=self._nncf.AdvancedBiasCorrectionParameters(threshold=math.inf),
+        )
 
     def _settings(self, float_layers: Collection[str]) -> dict[str, Any]:
         return {

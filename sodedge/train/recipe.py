@@ -43,7 +43,7 @@ class Teacher(Section):
 class Schedule(Section):
     epochs: Positive = 10
     minutes: Positive | None = None
-    sizes: Annotated[list[Side], Field(min_length=1)] = [256]
+    sizes: Annotated[tuple[Side, ...], Field(min_length=1)] = (256,)
     batch: Annotated[int, Field(ge=2)] = 16
     rate: Positive = 3e-3
     backbone_rate: Positive = 4e-3

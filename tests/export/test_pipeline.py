@@ -120,7 +120,10 @@ def test_a_ruined_int8_file_is_refused_and_max_drop_recovers_it(
 
 
 def test_a_recipe_keeps_layers_in_float(fragile, small_dataset, tmp_path):
-    recipe, arguments = tmp_path / "int8.toml", (fragile / "fragile-fp32.tflite", tmp_path / "o.tflite")
+    recipe, arguments = (
+        tmp_path / "int8.toml",
+        (fragile / "fragile-fp32.tflite", tmp_path / "o.tflite"),
+    )
     recipe.write_text('[float_layers]\ntflite = ["conv_2d_[5-9]", "mask"]')
     result = quantize_file(*arguments, calibration=small_dataset, recipe=recipe)
     assert result.notes[0].startswith("Kept in float: conv_2d_")
@@ -134,7 +137,11 @@ def test_one_failure_spares_the_other_files_and_an_earlier_good_one(small_datase
     network = Fragile().train()
     with pytest.raises(VerificationError, match=r"fragile-int8\.onnx was not written"):
         export_model(
-            network, tmp_path, precisions=["int8", "fp32"], calibration=small_dataset, **PREPROCESSING
+            network,
+            tmp_path,
+            precisions=["int8", "fp32"],
+            calibration=small_dataset,
+            **PREPROCESSING,
         )
     assert (tmp_path / "fragile-int8.onnx").read_bytes() == b"earlier"
     assert (tmp_path / "fragile-fp32.onnx").exists()

@@ -12,7 +12,12 @@ from tests.networks import PREPROCESSING, redness_network
 @pytest.mark.parametrize("name", TARGETS)
 def test_each_target_gets_its_files_and_a_command(small_dataset, tmp_path, name):
     files = export_model(
-        redness_network(), tmp_path, name="my net", target=name, calibration=small_dataset, **PREPROCESSING
+        redness_network(),
+        tmp_path,
+        name="my net",
+        target=name,
+        calibration=small_dataset,
+        **PREPROCESSING,
     )
     target = TARGETS[name]
     suffix = FORMATS[target.format].suffix

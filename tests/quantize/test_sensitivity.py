@@ -19,7 +19,9 @@ def test_finds_the_worst_layers_and_the_fewest_that_suffice(seed):
     assert [name for name, _ in worst_layers(list(losses), measure)] == ordered
     limit = measure(()) * rng.uniform(0.01, 1.2)
     fewest = next(n for n in range(len(losses) + 1) if measure(ordered[:n]) <= limit)
-    assert fewest_float_layers(iter(ordered), lambda kept: measure(kept) <= limit) == ordered[:fewest]
+    assert (
+        fewest_float_layers(iter(ordered), lambda kept: measure(kept) <= limit) == ordered[:fewest]
+    )
 
 
 def test_one_bad_layer_among_many_takes_few_trials():

@@ -60,11 +60,15 @@ def test_fits_a_teacher_distils_it_fine_tunes_and_exports(recipe, small_dataset,
     tuned = train(recipe("q", network={"start_from": str(student)}, schedule=aware))
     assert last_entry(tuned)["mae"] < 0.1
     assert not same_weights(student, tuned)
-    (file,) = export_model("nano", tmp_path, weights=tuned, precisions=["int8"], calibration=small_dataset)
+    (file,) = export_model(
+        "nano", tmp_path, weights=tuned, precisions=["int8"], calibration=small_dataset
+    )
     assert Detector(file.path).engine.card.feed.size_wh == (64, 64)
 
 
-@pytest.mark.parametrize("teacher", [{"model": "nano"}, {"file": str(shipped_file("nano", "int8", ".tflite"))}])
+@pytest.mark.parametrize(
+    "teacher", [{"model": "nano"}, {"file": str(shipped_file("nano", "int8", ".tflite"))}]
+)
 def test_a_teacher_labels_photos_once(recipe, small_dataset, tmp_path, teacher, monkeypatch):
     data = {"labelled": [], "unlabelled": [str(small_dataset / "images")]}
     first = train(recipe("a", data=data, teacher=teacher))
@@ -116,7 +120,9 @@ def test_two_processes_share_an_epoch(recipe, tmp_path):
 def test_cpd_trains_its_decoders_and_not_its_frozen_backbone(recipe):
     path = recipe(model="cpd-resnet", network={"freeze": ["resnet"]}, schedule={"batch": 16})
     tensors = read_checkpoint(train(path)).tensors
-    assert torch.equal(tensors["resnet.layer4_1.0.conv1.weight"], tensors["resnet.layer4_2.0.conv1.weight"])
+    assert torch.equal(
+        tensors["resnet.layer4_1.0.conv1.weight"], tensors["resnet.layer4_2.0.conv1.weight"]
+    )
     assert tensors["agg1.conv4.bn.bias"].any() and tensors["agg2.conv4.bn.bias"].any()
 
 
