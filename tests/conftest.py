@@ -1,4 +1,7 @@
 import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +11,7 @@ from PIL import Image
 
 from sodedge.cli.main import main
 from sodedge.images.samples import sample_paths
+from sodedge.runtime.formats import FORMATS
 
 ROOT = Path(__file__).parent.parent
 
@@ -59,3 +63,42 @@ def small_dataset(tmp_path_factory):
         Image.fromarray(photo).save(root / "images" / f"{index}.jpg", quality=95)
         Image.fromarray(disc).save(root / "masks" / f"{index}.png")
     return root
+
+
+# Records every attempt to reach the network, in this process and in those forked from it.
+WATCHED = """
+import os, sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
+        os.write(2, f"NETWORK {event} {arguments}".encode())
+
+sys.addaudithook(watch)
+from sodedge.cli.main import main
+main()
+"""
+
+
+@pytest.fixture(scope="session")
+def u2netp_export(shared, tmp_path_factory):
+    """Nine files, exported as a user would: outside CI, with an empty home and no network."""
+    root = tmp_path_factory.mktemp("u2netp")
+    for folder in ("home", "photos"):
+        (root / folder).mkdir()
+    for photo in sorted((shared / "data/DUTS-TR-500/images").iterdir())[:22]:
+        (root / "photos" / photo.name).symlink_to(photo)
+    isolate = ["unshare", "-rn"]
+    if not shutil.which("unshare") or subprocess.run([*isolate, "true"]).returncode:
+        pytest.skip("needs unshare, so that nothing can leave if the opt-outs fail")
+    run = subprocess.run(
+        [
+            *(*isolate, sys.executable, "-c", WATCHED, "export", "u2netp", "-o", root / "out"),
+            *("--weights", shared / "u2netp/u2netp.pth", "--calibration", root / "photos"),
+            *("--format", ",".join(FORMATS), "--precision", "fp32,fp16,int8"),
+        ],
+        env={"PATH": os.environ["PATH"], "HOME": str(root / "home")},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr[-2000:]
+    return root, run
