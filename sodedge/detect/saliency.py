@@ -152,7 +152,7 @@ class Saliency:
 
     def _levels(self) -> Pixels:
         """An 8-bit sigmoid ends at 255/256, which would leave an object short of opaque."""
-        return self._map | (self._map == 254)
+        return np.asarray(self._map | (self._map == 254), np.uint8)
 
     def _grid(self) -> Grid:
         if self._cached_grid is None:

@@ -64,7 +64,7 @@ class Graph(nn.Module):
                 self(*self.example())
             except RuntimeError as error:
                 raise ModelError(f"the network fails at {self.feed.size_wh}: {error}") from error
-        return round(counter.get_total_flops() / 2e9, 3)
+        return round(float(counter.get_total_flops()) / 2e9, 3)
 
     @torch.no_grad()
     def reference(self, photos: Sequence[Pixels]) -> Reference:

@@ -86,7 +86,7 @@ def blurred_background(rgb: Pixels, small_map: Pixels, strength: float) -> Pixel
 def blend(front: Array, alpha: Array, back: Array) -> None:
     """Lay `front` over `back`, in place. Both are RGB; `alpha` is the front's opacity."""
     for part in _visible_strips(alpha):
-        share = cv2.cvtColor(alpha[part], cv2.COLOR_GRAY2RGB)
+        share: Array = cv2.cvtColor(alpha[part], cv2.COLOR_GRAY2RGB)
         kept = cv2.multiply(back[part], ~share, scale=1 / 255)
         cv2.add(cv2.multiply(front[part], share, scale=1 / 255), kept, back[part])
 

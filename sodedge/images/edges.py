@@ -37,7 +37,7 @@ def sharpen_edges(mask: Pixels, rgb: Pixels, grid: Grid) -> None:
     slopes = _slopes(grid) * cv2.cvtColor(guidance, cv2.COLOR_GRAY2RGB)
     expected = box_mean(grid.colors, _COLOR_BLUR_RADIUS).astype(np.float32)
     middle = cv2.addWeighted(low, 0.5, high, 0.5, 0, dtype=cv2.CV_32F)
-    offset = box_mean(grid.map, _MAP_BLUR_RADIUS) * gain
+    offset: Array = box_mean(grid.map, _MAP_BLUR_RADIUS) * gain
     offset -= middle * (gain - 1) + _dot(expected, slopes)
     for window in grid.windows(on_edge):
         fitted = _dot(rgb[window.pixels].astype(np.float32), window.enlarge(slopes))
@@ -61,7 +61,8 @@ def _slopes(grid: Grid) -> Array:
     def covariance(i: int, j: int) -> Array:
         return cv2.subtract(box_mean(planes[i] * planes[j], 2), means[i] * means[j])
 
-    rr, gg, bb = (covariance(i, i) + np.float32(_RIDGE) for i in range(3))
+    variances: list[Array] = [covariance(i, i) + np.float32(_RIDGE) for i in range(3)]
+    rr, gg, bb = variances
     rg, rb, gb = covariance(0, 1), covariance(0, 2), covariance(1, 2)
     r, g, b = (covariance(i, 3) for i in range(3))
     # Gaussian elimination, for all cells at once. The ridge keeps every pivot positive.
@@ -112,8 +113,9 @@ def clean_edges(rgba: Pixels, mask: Pixels, grid: Grid) -> None:
 
 def weighted_blur(colors: Array, sure: Array, radius: int, passes: int = 1) -> Array:
     """The mean colour around each cell, of the cells that are `sure` (255) if there are any."""
-    weight = cv2.LUT(sure, _SURENESS)
-    total = colors * cv2.cvtColor(weight, cv2.COLOR_GRAY2RGB)
+    weight: Array = cv2.LUT(sure, _SURENESS)
+    total: Array = colors * cv2.cvtColor(weight, cv2.COLOR_GRAY2RGB)
     for _ in range(passes):
         total, weight = box_mean(total, radius), box_mean(weight, radius)
-    return cv2.convertScaleAbs(total / cv2.cvtColor(weight, cv2.COLOR_GRAY2RGB))
+    total /= cv2.cvtColor(weight, cv2.COLOR_GRAY2RGB)
+    return cv2.convertScaleAbs(total)

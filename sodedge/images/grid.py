@@ -54,7 +54,7 @@ class Grid:
         gap = _LEAST_GAP_PX // self._step_x + 1
         for top in range(0, wanted.shape[0], height):
             runs: list[list[int]] = []
-            for column in wanted[top : top + height].any(axis=0).nonzero()[0].tolist():
+            for column in np.flatnonzero(wanted[top : top + height].any(axis=0)).tolist():
                 if runs and column - runs[-1][1] < gap and column - runs[-1][0] < longest:
                     runs[-1][1] = column + 1
                 else:

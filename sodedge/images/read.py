@@ -143,7 +143,7 @@ def _decode(stream: io.BufferedReader) -> Photo:
     with _pillow_limit_lock:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            image = Image.open(stream, formats=_FORMATS)
+            image: Image.Image = Image.open(stream, formats=_FORMATS)
             check_size(*image.size)
             if limit is not None and image.width * image.height > limit:
                 image.load()
@@ -230,7 +230,7 @@ def _to_8_bits(array: NDArray[Any]) -> Pixels:
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind == "u" and array.dtype.itemsize == 2:
-        return (array >> 8).astype(np.uint8)
+        return np.asarray(array >> 8, np.uint8)
     if array.dtype.kind != "f":
         raise ImageError(f"the range of {array.dtype} pixels is ambiguous: pass uint8 or uint16")
     low, high = array.min(), array.max()

@@ -7,11 +7,11 @@ from collections import OrderedDict
 from collections.abc import Callable
 from copy import deepcopy
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sodedge.models.backbones import create_backbone
 from sodedge.models.network import Network, Outputs, normalize, upsample
 
 Unit = Callable[[int, int, tuple[int, int], int], nn.Module]
@@ -140,7 +140,7 @@ class Cpd(Network):
 class CpdVgg(Cpd):
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__(_conv, 3, (256, 512, 512))
-        source = timm.create_model("vgg16.tv_in1k", pretrained=pretrained, features_only=True)
+        source = create_backbone("vgg16.tv_in1k", pretrained=pretrained, features_only=True)
         convs = iter(layer for layer in source.modules() if isinstance(layer, nn.Conv2d))
         self.vgg = nn.ModuleDict()
         for level, depth in enumerate((2, 2, 3, 3, 3), 1):
@@ -168,7 +168,7 @@ class CpdResNet(Cpd):
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__(_conv_norm, 2, (512, 1024, 2048))
-        source = timm.create_model("resnet50.a1_in1k", pretrained=pretrained)
+        source = create_backbone("resnet50.a1_in1k", pretrained=pretrained)
         self.resnet = nn.ModuleDict({name: source.get_submodule(name) for name in self._SHARED})
         for name in ("layer3", "layer4"):
             for branch in (1, 2):

@@ -1,6 +1,5 @@
 """Every network that can be exported or trained by name."""
 
-import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,9 +66,6 @@ MODELS: dict[str, ModelSpec] = {
     "cpd-vgg": _cpd(cpd.CpdVgg, "CPD.pth"),
     "cpd-resnet": _cpd(cpd.CpdResNet, "CPD-R.pth"),
 }
-
-# timm reports the classifier that a feature extractor leaves out as if it were a problem.
-logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)

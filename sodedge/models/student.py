@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from sodedge.errors import ModelError
 from sodedge.images.normalization import IMAGENET_MEAN, IMAGENET_STD
+from sodedge.models.backbones import create_backbone
 from sodedge.models.network import Network, Outputs, conv_unit, upsample
 
 
@@ -79,7 +79,7 @@ class Student(Network):
     def __init__(self, design: StudentDesign, *, pretrained: bool = False) -> None:
         super().__init__()
         self.design = design
-        self.backbone: Any = timm.create_model(
+        self.backbone: Any = create_backbone(
             design.backbone, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4)
         )
         stem, norm = (getattr(self.backbone, name, None) for name in ("conv_stem", "bn1"))

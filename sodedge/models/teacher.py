@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import timm
 import torch
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sodedge.models.backbones import create_backbone
 from sodedge.models.network import conv_unit, normalize, resize_to, upsample
 
 
@@ -17,7 +17,7 @@ class Encoder(nn.Module):
     def __init__(self, backbone: str, size: int) -> None:
         super().__init__()
         self.size = size
-        self.vit: Any = timm.create_model(backbone, pretrained=True, img_size=size)
+        self.vit: Any = create_backbone(backbone, pretrained=True, img_size=size)
         self.vit.eval().requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> Tensor:

@@ -75,7 +75,8 @@ def run_file(
     with tempfile.TemporaryDirectory() as folder:
         carded = Path(folder, path.name)
         QUANTIZERS[format_of(path).name].copy_with_card(path, carded, card)
-        masks, seconds = [], []
+        masks = []
+        seconds: list[float] = []
         with closing(open_file(carded)) as model:
             for photo in photos:
                 masks.append(model.probabilities(photo))

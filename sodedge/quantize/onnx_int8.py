@@ -83,7 +83,8 @@ class OnnxQuantizer:
             op_types_to_quantize=_OPERATORS,
             extra_options={"ActivationSymmetric": symmetric, "QuantizeBias": not symmetric},
         )
-        onnx.save(quantizer.quantize_model(), output)
+        quantizer.quantize_model()
+        quantizer.model.save_model_to_file(str(output))  # It also puts the nodes in order.
 
     @staticmethod
     def is_quantized(path: Path) -> bool:

@@ -43,12 +43,13 @@ class OpenVinoBackend:
     def __init__(self, path: Path, settings: Settings) -> None:
         model, compiled, self.placement = _compile(path, settings)
         self._request = compiled.create_infer_request()
+        self._share = require("openvino", "openvino").Tensor
         self.inputs = [_spec(port) for port in compiled.inputs]
         self.outputs = [_spec(port) for port in compiled.outputs]
         self.card_json = _card_json(model)
 
     def run(self, tensor: NDArray[Any], output_index: int) -> NDArray[Any]:
-        results = self._request.infer(tensor, share_inputs=True, share_outputs=True)
+        results = self._request.infer(self._share(tensor, shared_memory=True), share_outputs=True)
         return np.array(results[output_index % len(self.outputs)])
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 
 class _Depthwise(torch.autograd.Function):
@@ -39,7 +40,7 @@ class _Depthwise(torch.autograd.Function):
         for top in range(0, kernel - 2, 2):
             for left in range(0, kernel - 2, 2):
                 window = padded[..., top : top + height, left : left + width]
-                weight_gradient[..., top : top + 3, left : left + 3] = torch.nn.grad.conv2d_weight(
+                weight_gradient[..., top : top + 3, left : left + 3] = conv2d_weight(
                     window.contiguous(memory_format=torch.channels_last),
                     (channels, 1, 3, 3),
                     gradient,

@@ -54,7 +54,8 @@ class _Batches(Dataset[Batch]):
     """A batch depends only on the seed, step, size and rank, so a resumed run sees the same."""
 
     def __init__(self, trainer: "Trainer") -> None:
-        self.task, self.rows = trainer.task, trainer.scenes.corpus.training
+        self.task: Task = trainer.task
+        self.rows = trainer.scenes.corpus.training
         self.seed, self.count = trainer.recipe.seed, trainer.recipe.schedule.batch
         self.hardware = trainer.hardware
 

@@ -140,7 +140,8 @@ def _degrade(pixels: Pixels, rng: Generator) -> Pixels:
     elif fault == 1:
         degraded = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 2.2) * len(pixels) / 256)
     else:
-        encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, rng.integers(20, 70)])
+        quality = int(rng.integers(20, 70))
+        encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])
         degraded = cv2.imdecode(encoded[1], cv2.IMREAD_COLOR)
     return cast(Pixels, degraded)
 

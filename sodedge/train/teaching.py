@@ -1,6 +1,6 @@
 """A teacher's maps and features for every photo of a corpus, cached on disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,7 @@ def teacher_outputs(corpus: Corpus, teacher: Teacher, hardware: Hardware) -> Arr
         raise SodEdgeError("the [teacher] table needs a file, a model, or both")
     if teacher.file is not None and not teacher.file.is_file():
         raise SodEdgeError(f"{teacher.file}: no such teacher file")
+    sources: Sequence[Path | None]
     if teacher.model is None and teacher.file and teacher.file.suffix in FORMAT_OF_SUFFIX:
         labeller = _exported_teacher(corpus, teacher.file, teacher.preset)
         sources = member_files(teacher.file)

@@ -124,9 +124,9 @@ def test_a_recipe_keeps_layers_in_float(fragile, small_dataset, tmp_path):
         tmp_path / "int8.toml",
         (fragile / "fragile-fp32.tflite", tmp_path / "o.tflite"),
     )
-    recipe.write_text('[float_layers]\ntflite = ["conv_2d_[5-9]", "mask"]')
+    recipe.write_text('[float_layers]\ntflite = ["*_[6-9]", "*_1?", "mask"]')
     result = quantize_file(*arguments, calibration=small_dataset, recipe=recipe)
-    assert result.notes[0].startswith("Kept in float: conv_2d_")
+    assert result.notes[0].startswith("Kept in float: ") and "conv_2d_8" in result.notes[0]
     recipe.write_text('[float_layers]\ntflite = ["typo"]')
     with pytest.raises(SodEdgeError, match="matches 'typo'"):
         quantize_file(*arguments, calibration=small_dataset, recipe=recipe)
