@@ -2,7 +2,7 @@
 
     python benchmarks/soak.py [BACKEND...]
 
-Exits with 1 if it grows by 10 MB or more after warming up. Needs the bench extra.
+Exits with 1 if it grows by 10 MB or more after warming up. Needs the dev extra.
 """
 
 import argparse

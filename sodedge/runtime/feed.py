@@ -46,7 +46,11 @@ class Feed:
         magnifies that one grey level into a visibly different mask.
         """
         width, height = self.size_wh
-        if self.antialias and rgb.shape[0] * rgb.shape[1] > 9 * width * height:
+        if rgb.shape[0] * rgb.shape[1] <= 9 * width * height:
+            # The filter is so much faster on four channels that padding a small photo pays.
+            padded = cast(Pixels, cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA))
+            return cast(Pixels, cv2.cvtColor(_bilinear(padded, self.size_wh), cv2.COLOR_RGBA2RGB))
+        if self.antialias:
             rgb = _bilinear(rgb, (2 * width, 2 * height))  # Halving it then averages four pixels.
         return _bilinear(rgb, self.size_wh)
 
