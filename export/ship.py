@@ -12,6 +12,9 @@ from sodedge.models.registry import load_model
 from sodedge.weights import FOLDER, shipped_checkpoint
 
 ROOT = Path(__file__).parent.parent
+# A student trained on soft targets leaves a haze around objects. On the validation photos, scaling
+# its logits by this takes 0.002 off the MAE, for 0.0005 of S-measure.
+SHARPENING = 1.25
 
 
 def ship(name, weights, calibration):
@@ -20,10 +23,13 @@ def ship(name, weights, calibration):
         "data": "DUTS-TR (Wang et al., 2017), MSRA10K (Cheng et al., 2015); backbone from ImageNet",
         "data_terms": "none of these sets has an open licence; no photo is distributed",
         "teacher": "DINOv2-small (Apache-2.0) with the decoder of export/teacher.toml",
-        "recipe": f"export/{name}.toml, quantize/{name}.toml",
+        "recipe": f"export/{name}-start.toml, export/{name}.toml, quantize/{name}.toml",
         "validation": settings["validation"],
     }
-    write_weights(shipped_checkpoint(name), load_model(name, weights).network, settings)
+    network = load_model(name, weights).network
+    for parameter in network.head.parameters():
+        parameter.data *= SHARPENING
+    write_weights(shipped_checkpoint(name), network, settings)
     export_model(
         name,
         FOLDER,

@@ -43,7 +43,7 @@ def load_corpus(
 ) -> Corpus:
     """Build or reopen the corpus.
 
-    A photo's content decides its split, so copies never straddle it, and adding photos moves none.
+    A photo's content decides its split, so copies never straddle it.
     """
     files: list[tuple[Path, Path | None]] = []
     for folder in labelled:
@@ -58,12 +58,10 @@ def load_corpus(
             unique.setdefault(sha256(photo), (photo, mask))
     digests = sorted(unique)
     entries = [unique[digest] for digest in digests]
+    if len(entries) < 2:
+        raise SodEdgeError(f"training needs at least 2 distinct photos, got {len(entries)}")
     held_out = np.array([int(digest[:8], 16) < validation * 16**8 for digest in digests], bool)
-    if held_out.all() or not held_out.any():
-        raise SodEdgeError(
-            f"{len(entries)} distinct photos are too few to hold out {validation:.0%} for "
-            "validation: add photos or change data.validation"
-        )
+    held_out[0], held_out[-1] = True, False  # By chance, a small set may fall all on one side.
 
     def decode(rows: slice) -> Arrays:
         photos, masks = zip(*(_read(*entry, side) for entry in entries[rows]), strict=True)

@@ -42,6 +42,12 @@ def test_duplicates_and_excluded_photos_are_left_out(small_dataset, tmp_path):
     assert sorted([*corpus.training, *corpus.validation]) == list(range(39))
 
 
+@pytest.mark.parametrize(("share", "held_out"), [(1e-9, 1), (1 - 1e-9, 39)])
+def test_neither_side_of_the_split_is_empty(small_dataset, tmp_path, share, held_out):
+    corpus = load_corpus([small_dataset], [], exclude=(), validation=share, side=64, cache=tmp_path)
+    assert (len(corpus.validation), len(corpus.training)) == (held_out, 40 - held_out)
+
+
 def test_a_cache_resumes_where_it_was_flushed(tmp_path):
     starts = []
 
