@@ -124,7 +124,7 @@ def test_a_recipe_keeps_layers_in_float(fragile, small_dataset, tmp_path):
         tmp_path / "int8.toml",
         (fragile / "fragile-fp32.tflite", tmp_path / "o.tflite"),
     )
-    recipe.write_text('[float_layers]\ntflite = ["*_[6-9]", "*_1?", "mask"]')
+    recipe.write_text('[float_layers]\ntflite = ["*_[5-9]", "mask"]')
     result = quantize_file(*arguments, calibration=small_dataset, recipe=recipe)
     assert result.notes[0].startswith("Kept in float: ") and "conv_2d_8" in result.notes[0]
     recipe.write_text('[float_layers]\ntflite = ["typo"]')

@@ -9,6 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
 from sodedge.images.samples import sample_paths
+from sodedge.runtime.checksum import seal
 from sodedge.weights import SHIPPED, shipped_file
 
 
@@ -70,6 +71,7 @@ def test_one_operator_left_on_the_cpu_is_refused(lavapipe, tmp_path):
     graph.operators.append(unsupported)
     graph.outputs, model.signatureDefs = unsupported.outputs, None
     flatbuffer_utils.write_model(model, str(tmp_path / "partial.tflite"))
+    seal(tmp_path / "partial.tflite")
     assert predict(lavapipe, tmp_path, "--model=partial.tflite", "--device=cpu").returncode == 0
     done = predict(lavapipe, tmp_path, "--model=partial.tflite")
     assert done.returncode == 1
