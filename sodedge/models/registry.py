@@ -109,5 +109,8 @@ def seeded_model(name: str) -> LoadedModel:
             if isinstance(module, nn.BatchNorm2d):
                 module.reset_parameters()
                 module.momentum = 1.0
+            elif isinstance(module, nn.Conv2d):
+                # CPD's branches start as copies, which a converter would store only once.
+                module.weight *= torch.empty_like(module.weight).uniform_(0.8, 1.2)
         network.train()(torch.rand(2, 3, 128, 128) * 255)
     return LoadedModel(network.eval(), spec.feed, None, {})

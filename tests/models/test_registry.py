@@ -44,6 +44,12 @@ def test_seeded_weights_are_repeatable_and_give_a_finite_map(name):
     assert torch.equal(first, second)
 
 
+def test_seeded_branches_differ_so_that_files_have_their_real_size():
+    network = seeded_model("cpd-vgg").network
+    first, second = (network.deep_stage(4, branch)[1].weight for branch in (1, 2))
+    assert not torch.equal(first, second)
+
+
 def test_attention_on_an_empty_map_is_finite_in_half_precision():
     attention = HolisticAttention().half()(torch.zeros(1, 1, 44, 44).half())
     assert torch.equal(attention, torch.zeros_like(attention))
