@@ -19,11 +19,13 @@ SHARPENING = 1.25
 
 def ship(name, weights, calibration):
     settings = read_checkpoint(weights).settings
+    stages = [f"export/{name}{stage}.toml" for stage in ("-start", "-middle", "")]
+    recipes = [*(path for path in stages if (ROOT / path).exists()), f"quantize/{name}.toml"]
     settings["provenance"] = {
         "data": "DUTS-TR (Wang et al., 2017), MSRA10K (Cheng et al., 2015); backbone from ImageNet",
         "data_terms": "none of these sets has an open licence; no photo is distributed",
         "teacher": "DINOv2-small (Apache-2.0) with the decoder of export/teacher.toml",
-        "recipe": f"export/{name}-start.toml, export/{name}.toml, quantize/{name}.toml",
+        "recipe": ", ".join(recipes),
         "validation": settings["validation"],
     }
     network = load_model(name, weights).network
