@@ -68,8 +68,8 @@ def theirs_ms(path: Path, threads: int, seconds: int) -> float:
 )
 @click.option("--preset", help="For files without a model card.")
 @click.option("--threads", type=click.IntRange(min=1), default=default_threads())
-@click.option("--rounds", type=click.IntRange(min=1), default=3, show_default=True)
-@click.option("--seconds", type=click.IntRange(min=1), default=3, help="For each turn.")
+@click.option("--rounds", type=click.IntRange(min=1), default=9, show_default=True)
+@click.option("--seconds", type=click.IntRange(min=1), default=2, help="For each turn.")
 def main(
     files: tuple[Path, ...], preset: str | None, threads: int, rounds: int, seconds: int
 ) -> None:

@@ -15,9 +15,9 @@ from sodedge.errors import ModelError
 from sodedge.files import sha256
 from sodedge.weights import SHIPPED, shipped_file
 
-# Four times export's limits for FP16 and INT8. Those are for a mean over many ordinary photos,
+# Wider than export's limits for FP16 and INT8. Those are for a mean over many ordinary photos,
 # while two of the four samples leave a model unsure, and there rounding moves a mask most.
-FLOAT_LIMIT, INT8_LIMIT = 0.02, 0.08
+FLOAT_LIMIT, INT8_LIMIT = 0.02, 0.05
 _BLANK_RANGE = 8
 """Of 255: a mask whose values all lie this close together shows nothing."""
 

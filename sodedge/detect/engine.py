@@ -9,6 +9,7 @@ from sodedge.classical import METHODS
 from sodedge.classical.method import BACKEND, PRECISION, ClassicalMethod
 from sodedge.errors import DeviceError, ModelError, SodEdgeError
 from sodedge.files import StrPath
+from sodedge.images.memory import reuse_large_buffers
 from sodedge.images.read import Pixels
 from sodedge.runtime.backend import Settings
 from sodedge.runtime.card import ModelCard
@@ -57,6 +58,7 @@ class EngineConfig:
 
     def open(self) -> Engine:
         settings = self.settings()
+        reuse_large_buffers()
         if self.model in METHODS:
             return self._open_classical(str(self.model))
         path, backend = select(self.model, self.backend, self.precision, self.device, self.options)

@@ -22,7 +22,6 @@ from sodedge.images import composite
 from sodedge.images.composite import Background, Paint
 from sodedge.images.edges import clean_edges, sharpen_edges
 from sodedge.images.grid import Array, Grid
-from sodedge.images.memory import reuse_large_buffers
 from sodedge.images.read import Photo, Pixels
 from sodedge.images.resize import resize
 from sodedge.images.write import write_image
@@ -79,8 +78,6 @@ class Saliency:
         if self._mask is None:
             mask = resize(self._levels(), self.size_wh)
             large = mask.size > max(GUIDED_ABOVE_PIXELS, 4 * self._map.size)
-            if large:
-                reuse_large_buffers()
             if self._edges == "guided" or (self._edges == "auto" and large):
                 sharpen_edges(mask, self._photo.visible(), self._grid())
             self._mask = mask

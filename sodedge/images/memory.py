@@ -7,7 +7,7 @@ import numpy as np
 
 @cache
 def reuse_large_buffers() -> None:
-    """Spare each large frame the page faults of fresh memory: up to a third of a cutout's time.
+    """Spare each frame the page faults of fresh memory, which can cost more than the network.
 
     glibc gives freed memory back to the system once it exceeds twice the largest block freed so
     far, counting blocks up to 32 MiB (see M_MMAP_THRESHOLD in mallopt(3)). One frame's buffers

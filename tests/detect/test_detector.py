@@ -1,4 +1,5 @@
 import pickle
+import platform
 import shutil
 import subprocess
 import sys
@@ -109,3 +110,20 @@ def test_shipped_models_find_nothing_in_a_blank_picture(model, level):
             result = detector.predict(np.full(shape, level, np.uint8))
             assert result.mask.shape == shape
             assert result.objects() == []
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="counts glibc's page faults")
+@pytest.mark.parametrize("size_wh", [(400, 300), (640, 480), (1920, 1080)])
+def test_a_loop_in_a_new_process_reuses_its_memory(size_wh):
+    program = f"""
+import resource
+from sodedge import Detector
+from sodedge.bench.photos import sample_photos
+frames, detector = sample_photos({size_wh}), Detector()
+for _ in range(2):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for frame in 5 * frames:
+        detector.predict(frame).mask
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", program])) < 20 * 50
