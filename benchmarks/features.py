@@ -14,6 +14,7 @@ import time
 from functools import partial
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 from PIL import Image
 
@@ -44,10 +45,26 @@ def median_ms(call, seconds=0.25):
     return statistics.median(times)
 
 
+def split_ms(detector, rgb, calls=200):
+    """A mask's time inside the network and outside it, both from the same calls."""
+    infer, inside, outside = detector.engine.infer, [], []
+
+    def timed(tensor):
+        start = time.perf_counter()
+        result = infer(tensor)
+        inside.append(time.perf_counter() - start)
+        return result
+
+    with patch.object(detector.engine, "infer", timed):
+        for _ in range(calls):
+            start = time.perf_counter()
+            _ = detector.predict(rgb).mask
+            outside.append(time.perf_counter() - start - inside[-1])
+    return 1000 * statistics.median(inside), 1000 * statistics.median(outside)
+
+
 def python_ms(detector, rgb):
-    """The network alone, and then each whole call."""
-    engine = detector.engine
-    yield median_ms(partial(engine.infer, engine.prepare(rgb)))
+    yield from split_ms(detector, rgb)
     for use in RESULTS.values():
         yield median_ms(lambda use=use: use(detector.predict(rgb)))
 
@@ -60,7 +77,7 @@ def command_ms(backend, threads, photo):
 
 
 def main(path):
-    heads = ["photo", "backend", "threads", "network", *RESULTS]
+    heads = ["photo", "backend", "threads", "network", "mask, less network", *RESULTS]
     heads += [f"`--output {output}`" for output in COMMANDS]
     print(f"| {' | '.join(heads)} |\n|{' --- |' * len(heads)}")
     with tempfile.TemporaryDirectory() as folder:
@@ -68,7 +85,7 @@ def main(path):
             rgb, photo = resize(read_photo(path).rgb, size_wh), Path(folder, "photo.jpg")
             Image.fromarray(rgb).save(photo, quality=92)
             with Detector("base", backend, threads=threads) as detector:
-                cells = [f"{ms:.1f}" for ms in python_ms(detector, rgb)]
+                cells = [f"{ms:.2f}" for ms in python_ms(detector, rgb)]
             cells += [f"{ms:.0f}" for ms in command_ms(backend, threads, photo)]
             size = "{}×{}".format(*size_wh)
             print(f"| {size} | {backend} | {threads} | {' | '.join(cells)} |", flush=True)
