@@ -19,7 +19,7 @@ SHARPENING = 1.25
 
 def ship(name, weights, calibration):
     settings = read_checkpoint(weights).settings
-    stages = [f"export/{name}{stage}.toml" for stage in ("-start", "-middle", "")]
+    stages = [f"export/{name}{stage}.toml" for stage in ("-start", "-middle", "-late", "")]
     recipes = [*(path for path in stages if (ROOT / path).exists()), f"quantize/{name}.toml"]
     settings["provenance"] = {
         "data": "DUTS-TR (Wang et al., 2017), MSRA10K (Cheng et al., 2015); backbone from ImageNet",

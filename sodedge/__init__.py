@@ -5,7 +5,7 @@ from sodedge.detect.objects import SalientObject
 from sodedge.detect.saliency import Saliency
 from sodedge.errors import DeviceError, ImageError, MissingDependencyError, ModelError, SodEdgeError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Detector",
     "DeviceError",

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from sodedge.errors import ModelError
 from sodedge.files import StrPath, write_atomic
 
-WEIGHTS_VERSION = 1
+WEIGHTS_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def write_weights(path: StrPath, network: nn.Module, settings: Mapping[str, Any]
         for key, value in network.state_dict().items()
         if not _is_counter(key)
     }
-    header = json.dumps({"version": WEIGHTS_VERSION, **settings})
+    header = json.dumps({**settings, "version": WEIGHTS_VERSION})
     write_atomic(path, save(tensors, {"sodedge": header}))
 
 

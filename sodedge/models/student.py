@@ -1,6 +1,6 @@
 """The students: a timm backbone and a top-down decoder of operators that NPUs map whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -19,6 +19,8 @@ class StudentDesign:
     """The name of a network of timm's MobileNet or EfficientNet family."""
     widths: tuple[int, int, int, int]
     """Decoder channels at strides 4, 8, 16 and 32."""
+    contexts: int = 1
+    """How many `Context` blocks follow each other at stride 32."""
 
 
 class Context(nn.Module):
@@ -90,6 +92,18 @@ class Student(Network):
         self.top = nn.Sequential(conv_unit(channels[3], widths[3], 1), Context(widths[3]))
         self.merges = nn.ModuleList(Merge(widths[i + 1], channels[i], widths[i]) for i in (2, 1, 0))
         self.head = SubPixelHead(widths[0])
+        self.deepen(design.contexts)
+
+    def deepen(self, contexts: int) -> None:
+        """Add `Context` blocks until there are `contexts`. Until trained, they change nothing."""
+        present = len(self.top) - 1
+        if contexts < present:
+            raise ModelError(f"these weights have {present} context blocks: none can be taken away")
+        for _ in range(contexts - present):
+            block = Context(self.design.widths[3]).train(self.training)
+            nn.init.zeros_(block.local.get_parameter("1.weight"))
+            self.top.append(block)
+        self.design = replace(self.design, contexts=contexts)
 
     def outputs(self, pixels: Tensor) -> Outputs:
         *fine, coarse = self.backbone(pixels)

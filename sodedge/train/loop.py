@@ -18,7 +18,6 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
 
 from sodedge.errors import SodEdgeError
-from sodedge.files import atomic_path
 from sodedge.images.resize import resize
 from sodedge.models.checkpoint import write_weights
 from sodedge.progress import track
@@ -27,11 +26,11 @@ from sodedge.train.hardware import Hardware
 from sodedge.train.history import Entry, write_history
 from sodedge.train.recipe import Recipe
 from sodedge.train.scenes import SceneMaker
+from sodedge.train.state import saved_state, write_state
 from sodedge.train.tasks import Batch, Task
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT_VERSION = 1
 _CHECKPOINT_SECONDS = 120
 _LOG_STEPS = 100
 _AVERAGE_STEPS = 4
@@ -84,9 +83,8 @@ class Trainer:
         self.average = deepcopy(task.network).eval()
         self.optimizer = torch.optim.AdamW(self._parameter_groups(), betas=(0.9, 0.99), fused=True)
         self.position = Position()
-        self.checkpoint = recipe.output / "checkpoint.pt"
         self.epoch_steps = len(scenes.corpus.training) / recipe.schedule.batch / hardware.processes
-        if self.checkpoint.exists():
+        if recipe.checkpoint.exists():
             self._resume()
 
     def run(self) -> None:
@@ -234,25 +232,17 @@ class Trainer:
 
     def _save(self) -> None:
         state = {name: part.state_dict() for name, part in self._parts().items()}
-        header = {"version": CHECKPOINT_VERSION, "identity": self._identity()}
-        with atomic_path(self.checkpoint) as partial:
-            torch.save({**header, **state, "position": asdict(self.position)}, partial)
+        state |= {"identity": self._identity(), "position": asdict(self.position)}
+        write_state(self.recipe.checkpoint, state)
         write_history(self.recipe.output, self.position.history)
 
     def _resume(self) -> None:
-        try:
-            state = torch.load(self.checkpoint, self.hardware.device, weights_only=True)
-            if state["version"] > CHECKPOINT_VERSION:
-                raise ValueError("a newer sodedge wrote it")
+        with saved_state(self.recipe.checkpoint) as state:
             changed = [k for k, v in self._identity().items() if state["identity"].get(k) != v]
             if changed:
                 raise ValueError(f"it was trained with another {' and '.join(changed)}")
             for name, part in self._parts().items():
                 part.load_state_dict(state[name])
-        except Exception as error:  # Unpickling damaged data can raise anything.
-            raise SodEdgeError(
-                f"cannot resume from {self.checkpoint}: {error}; choose another output folder"
-            ) from error
         self.position = Position(**state["position"])
         log.info(
             "resuming at step %d, %.0f%% done", self.position.step, 100 * self.position.progress

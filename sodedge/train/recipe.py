@@ -24,6 +24,7 @@ class Data(Section):
 class Design(Section):
     backbone: str | None = None
     widths: tuple[int, int, int, int] | None = None
+    contexts: Annotated[int, Field(ge=1, le=16)] | None = None
     pretrained: bool = True
     start_from: Annotated[
         Literal["shipped"] | RecipePath | None, Field(union_mode="left_to_right")
@@ -38,6 +39,7 @@ class Teacher(Section):
     preset: str | None = None
     map_share: Share = 0.3
     feature_weight: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1.0
+    feature_width: Annotated[int, Field(ge=1)] = 64
 
 
 class Schedule(Section):
@@ -73,3 +75,7 @@ class Recipe(Section):
     @property
     def cache(self) -> Path:
         return self.data.cache or self.output / "cache"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.output / "checkpoint.pt"

@@ -18,6 +18,7 @@ from sodedge.train.hardware import Hardware, claim_hardware
 from sodedge.train.loop import Trainer
 from sodedge.train.recipe import Recipe
 from sodedge.train.scenes import SceneMaker
+from sodedge.train.state import saved_state
 from sodedge.train.tasks import PixelTask, Task, TeacherTask
 from sodedge.train.teaching import encoder_tokens, teacher_outputs
 
@@ -82,9 +83,15 @@ def _pixel_task(recipe: Recipe, scenes: SceneMaker, features: Any) -> tuple[Task
     if design.start_from is None:
         changes = design.model_dump(include={"backbone", "widths"}, exclude_none=True)
         network = model_spec(recipe.model).build(design.pretrained, changes)
+    elif design.start_from == "shipped" and recipe.checkpoint.exists():
+        # The run goes on with the design that it began with, whichever is shipped now.
+        with saved_state(recipe.checkpoint) as state:
+            network = model_spec(recipe.model).build(False, state["identity"]["design"])
     else:
         weights = None if design.start_from == "shipped" else design.start_from
         network = load_model(recipe.model, weights).network
+    if isinstance(network, Student) and design.contexts is not None:
+        network.deepen(design.contexts)
     weight = recipe.teacher.feature_weight if recipe.teacher else 0
     task = PixelTask(network, scenes, features, weight)
     return task, {"design": asdict(network.design)} if isinstance(network, Student) else {}

@@ -24,7 +24,6 @@ from sodedge.train.recipe import Teacher
 from sodedge.train.tasks import pixel_batch, unpack_tokens
 
 Labeller = Callable[[slice], Arrays]
-_FEATURE_WIDTH = 64
 
 
 def encoder_tokens(corpus: Corpus, backbone: str, size: int, hardware: Hardware) -> NDArray[Any]:
@@ -55,11 +54,13 @@ def teacher_outputs(corpus: Corpus, teacher: Teacher, hardware: Hardware) -> Arr
         labeller = _exported_teacher(corpus, teacher.file, teacher.preset)
         sources = member_files(teacher.file)
     elif teacher.model is None and teacher.file:
-        labeller, sources = _fitted_teacher(corpus, teacher.file, hardware), [teacher.file]
+        labeller = _fitted_teacher(corpus, teacher.file, teacher.feature_width, hardware)
+        sources = [teacher.file]
     else:
         loaded = load_model(str(teacher.model), teacher.file)
         labeller, sources = _torch_teacher(corpus, loaded, hardware), [loaded.weights]
-    name = fingerprint(teacher.model, teacher.preset, [sha256(path) for path in sources if path])
+    digests = [sha256(path) for path in sources if path]
+    name = fingerprint(teacher.model, teacher.preset, digests, teacher.feature_width)
     folder = corpus.folder / f"teacher-{name}"
     return cached_arrays(folder, len(corpus.photos), labeller, "Labelling photos")
 
@@ -81,7 +82,7 @@ def _torch_teacher(corpus: Corpus, model: LoadedModel, hardware: Hardware) -> La
     return label
 
 
-def _fitted_teacher(corpus: Corpus, path: Path, hardware: Hardware) -> Labeller:
+def _fitted_teacher(corpus: Corpus, path: Path, width: int, hardware: Hardware) -> Labeller:
     checkpoint = read_checkpoint(path)
     settings = checkpoint.settings
     if settings.get("model") != "teacher":
@@ -96,7 +97,7 @@ def _fitted_teacher(corpus: Corpus, path: Path, hardware: Hardware) -> Labeller:
     def principal_axes() -> tuple[Tensor, Tensor]:
         sample = unpack_tokens(tokens[corpus.training[:256]][deepest]).flatten(0, 2).float()
         _, axes = torch.linalg.eigh(torch.cov(sample.T))
-        return sample.mean(0), axes[:, -_FEATURE_WIDTH:]
+        return sample.mean(0), axes[:, -width:]
 
     @torch.no_grad()
     def label(rows: slice) -> Arrays:

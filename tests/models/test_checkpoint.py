@@ -1,5 +1,6 @@
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
 from sodedge import ModelError
@@ -58,7 +59,7 @@ def test_refuses_a_failed_download(tmp_path, name, content):
 def test_keeps_settings_and_refuses_a_newer_format(tmp_path):
     path = tmp_path / "w.safetensors"
     write_weights(path, network(), {"size": 64})
-    assert read_checkpoint(path).settings == {"version": 1, "size": 64}
-    write_weights(path, network(), {"version": 2})
+    assert read_checkpoint(path).settings == {"version": 2, "size": 64}
+    save_file(network().state_dict(), path, {"sodedge": '{"version": 3}'})
     with pytest.raises(ModelError, match="newer sodedge"):
         read_checkpoint(path)

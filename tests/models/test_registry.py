@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 
 from sodedge import Detector, ModelError
 from sodedge.export import export_model
@@ -59,6 +62,26 @@ def test_the_head_starts_as_bilinear_upsampling():
     head, features = SubPixelHead(1), torch.rand(2, 1, 6, 7)
     expected = upsample(features, 4) * head.weight[0].sum() - 1
     torch.testing.assert_close(head(features)[..., 4:-4, 4:-4], expected[..., 4:-4, 4:-4])
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_added_context_blocks_start_by_changing_nothing(name):
+    network, pixels = load_model(name).network, torch.rand(1, 3, 64, 96) * 255
+    before, size = network(pixels), len(network.state_dict())
+    network.deepen(network.design.contexts + 2)
+    assert len(network.state_dict()) > size
+    assert torch.equal(network(pixels), before)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_version_1_weights_have_one_context_block(name, tmp_path):
+    network = seeded_model(name).network
+    design = {"backbone": network.design.backbone, "widths": network.design.widths}
+    header = json.dumps({"version": 1, "model": name, "size": 64, "design": design})
+    save_file(network.state_dict(), tmp_path / "w.safetensors", {"sodedge": header})
+    loaded, pixels = load_model(name, tmp_path / "w.safetensors").network, torch.rand(1, 3, 64, 64)
+    assert loaded.design.contexts == 1
+    assert torch.equal(loaded(pixels), network(pixels))
 
 
 def test_names_what_is_missing():

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
@@ -10,6 +11,7 @@ from sodedge import Detector, SodEdgeError
 from sodedge.export import export_model
 from sodedge.models.checkpoint import read_checkpoint
 from sodedge.models.recipes import read_recipe
+from sodedge.models.registry import load_model
 from sodedge.quantize.recipe import Int8Recipe
 from sodedge.train import loop, teaching
 from sodedge.train.recipe import Recipe
@@ -52,10 +54,12 @@ def test_fits_a_teacher_distils_it_fine_tunes_and_exports(recipe, small_dataset,
     teacher = train(recipe("t", "teacher", network={"encoder_size": 56}, schedule=schedule))
     assert last_entry(teacher)["mae"] < 0.1
     design = {"pretrained": True, "widths": [16, 16, 16, 16]}
-    student = train(recipe("s", teacher={"file": str(teacher)}, network=design, schedule=schedule))
+    taught = {"file": str(teacher), "feature_width": 24}
+    student = train(recipe("s", teacher=taught, network=design, schedule=schedule))
     assert last_entry(student)["mae"] < 0.1
     assert student.with_name("curves.png").read_bytes().startswith(b"\x89PNG")
-    assert len(list(tmp_path.glob("c/*/teacher-*/features.npy"))) == 1
+    (features,) = tmp_path.glob("c/*/teacher-*/features.npy")
+    assert np.load(features).shape[1] == 24
     aware = {"quantization_aware": True, "rate": 1e-4, "backbone_rate": 1e-4}
     tuned = train(recipe("q", network={"start_from": str(student)}, schedule=aware))
     assert last_entry(tuned)["mae"] < 0.1
@@ -95,6 +99,27 @@ def test_an_interrupted_run_resumes_to_the_same_weights(recipe, monkeypatch):
     assert same_weights(whole, train(recipe("cut", schedule=schedule)))
     with pytest.raises(SodEdgeError, match="trained with another design"):
         train(recipe("cut", schedule=schedule, network={"widths": [8, 8, 8, 8]}))
+
+
+def test_a_version_1_run_resumes_whichever_design_is_shipped_now(recipe):
+    network = {"widths": [8, 8, 8, 8]}
+    whole = train(recipe(network=network))
+    path = whole.with_name("checkpoint.pt")
+    state = torch.load(path)
+    del state["identity"]["design"]["contexts"]
+    state["position"] |= {"progress": 0.5, "best": -1}
+    torch.save(state | {"version": 1}, path)
+    weights = train(recipe(network={"start_from": "shipped"}, schedule={"epochs": 2}))
+    assert last_entry(weights)["step"] > state["position"]["step"]
+    assert load_model("nano", weights).network.design.widths == (8, 8, 8, 8)
+
+
+def test_trained_weights_gain_context_blocks_but_lose_none(recipe):
+    deeper = train(recipe("a", network={"start_from": "shipped", "contexts": 2}))
+    assert load_model("nano", deeper).network.design.contexts == 2
+    assert read_checkpoint(deeper).tensors["top.2.local.1.weight"].any()
+    with pytest.raises(SodEdgeError, match="have 2 context blocks"):
+        train(recipe("b", network={"start_from": str(deeper), "contexts": 1}))
 
 
 def test_a_time_budget_ends_the_whole_schedule_early(recipe):
