@@ -13,8 +13,8 @@ from sodedge.weights import FOLDER, shipped_checkpoint
 
 ROOT = Path(__file__).parent.parent
 # A student trained on soft targets leaves a haze around objects. On the validation photos, scaling
-# its logits by this takes 0.002 off the MAE, for 0.0005 of S-measure.
-SHARPENING = 1.25
+# its logits by 1.1 takes 0.001 off the MAE for 0.0002 of S-measure, and by 1.25, 0.002 for 0.0005.
+SHARPENING = {"base": 1.1, "nano": 1.25}
 
 
 def ship(name, weights, calibration):
@@ -30,7 +30,7 @@ def ship(name, weights, calibration):
     }
     network = load_model(name, weights).network
     for parameter in network.head.parameters():
-        parameter.data *= SHARPENING
+        parameter.data *= SHARPENING[name]
     write_weights(shipped_checkpoint(name), network, settings)
     export_model(
         name,
